@@ -1,0 +1,1 @@
+"""Stubs generated from protos/esgscore/v1/scoring.proto by protos/generate."""
