@@ -1,0 +1,42 @@
+"""Tells when a text is clearly in a language that a model was not trained for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from esgscore.errors import InvalidInputError
+
+# The identifier often takes standard text for one of these relatives, and numbers for Volapük.
+_READ_AS = {"wuu": "zh", "yue": "zh", "pcm": "en", "vo": "", "zxx": ""}
+# "Clearly": one other language is this likely, and the model's languages together this unlikely.
+_OTHER_AT_LEAST, _KNOWN_AT_MOST = 0.5, 0.01
+_SAMPLE_CHARACTERS = 300
+
+
+def stated_language(tag: str) -> str:
+    """The primary part of a tag such as "fr-CA", or "" where none is stated."""
+    if tag and not re.fullmatch(r"[a-zA-Z]{2}([-_][a-zA-Z0-9]{1,8}){0,4}", tag):
+        raise InvalidInputError('language must be a two-letter code or a tag such as "zh-TW"; or leave it out')
+    return tag[:2].lower()
+
+
+class LanguageGuard:
+    def __init__(self) -> None:
+        self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+    def unsupported(self, text: str, known: Collection[str], stated: str) -> str:
+        """The text's language if it is not among `known`, else ""."""
+        if stated:
+            return "" if stated in known else stated
+        if len(text) > 4 * _SAMPLE_CHARACTERS:
+            text = " ".join(text[len(text) * part // 4 :][:_SAMPLE_CHARACTERS] for part in range(4))
+        if self._identifier.classify(text)[0] in known:
+            return ""
+        chances: dict[str, float] = defaultdict(float)
+        for language, chance in self._identifier.rank(text):
+            chances[_READ_AS.get(language, language)] += chance
+        likeliest = max(chances, key=chances.__getitem__)
+        clear = chances[likeliest] >= _OTHER_AT_LEAST and sum(chances[name] for name in known) <= _KNOWN_AT_MOST
+        return likeliest if clear else ""

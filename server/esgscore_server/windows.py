@@ -1,0 +1,98 @@
+"""Turns texts into rows of tokens that fit a model's window, so that nothing is cut."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+Ints = NDArray[np.int64]
+
+# A tokenizer needs hundreds of bytes per character, so long texts go through in pieces, cut before a space.
+_PIECE = re.compile(r".{1,10000}(?=\s|\Z)|.{1,10000}", re.DOTALL)
+
+
+class Window(NamedTuple):
+    """A run of a text's tokens, and the characters that it covers."""
+
+    tokens: list[int]
+    start: int
+    end: int
+
+
+class Row(NamedTuple):
+    """One input of a model, special tokens included."""
+
+    tokens: list[int]
+    types: list[int]
+
+
+class Windower:
+    def __init__(self, tokenizer_file: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._layouts = {1: self._layout("a"), 2: self._layout("a", "a")}
+
+    def windows(self, text: str, size: int, on_progress: Callable[[int], None] | None = None) -> list[Window]:
+        """Windows of `size` tokens, spread evenly and overlapping by at least a quarter.
+
+        `on_progress` hears the tokens so far after each piece of a long text, and may raise to stop.
+        """
+        tokens: list[int] = []
+        offsets: list[tuple[int, int]] = []
+        for piece in _PIECE.finditer(_normal_case(text)):
+            # Unlike `encode`, `encode_batch` lets other threads run.
+            [encoding] = self._tokenizer.encode_batch([piece[0]], add_special_tokens=False)
+            tokens += encoding.ids
+            if len(tokens) <= size and piece.end() == len(text):
+                break
+            offsets += [(piece.start() + start, piece.start() + end) for start, end in encoding.offsets]
+            if on_progress:
+                on_progress(len(tokens))
+        if (last := len(tokens) - size) <= 0:
+            return [Window(tokens, 0, len(text))]
+        steps = math.ceil(last / (size - size // 4))
+        firsts = (last * step // steps for step in range(steps + 1))
+        return [Window(tokens[at : at + size], offsets[at][0], offsets[at + size - 1][1]) for at in firsts]
+
+    def row(self, *windows: Window) -> Row:
+        """One window or a pair of them, between the model's special tokens."""
+        row = Row([], [])
+        for side, special, token_type in self._layouts[len(windows)]:
+            tokens = [special] if side is None else windows[side].tokens
+            row.tokens.extend(tokens)
+            row.types.extend([token_type] * len(tokens))
+        return row
+
+    def pair(self, query: Window, text: Window, order: str) -> Row:
+        return self.row(query, text) if order == "query_then_text" else self.row(text, query)
+
+    def _layout(self, *texts: str) -> list[tuple[int | None, int, int]]:
+        """Where the tokenizer puts special tokens: (side or None, token, token type) in order."""
+        encoding = self._tokenizer.encode(*texts)
+        layout: list[tuple[int | None, int, int]] = []
+        for side, token, token_type in zip(encoding.sequence_ids, encoding.ids, encoding.type_ids, strict=True):
+            if side is None or not layout or layout[-1][0] != side:
+                layout.append((side, token, token_type))
+        return layout
+
+
+def _normal_case(text: str) -> str:
+    """Cased vocabularies shatter text in capitals, such as headings. One word may be an acronym, and stays."""
+    shouted = text.isupper() and " " in text.strip() and 2 * sum(map(str.isupper, text)) > len(text)
+    # A few letters change length with their case, which would move the offsets.
+    return calm if shouted and len(calm := text.capitalize()) == len(text) else text
+
+
+def pad(rows: Sequence[Row]) -> dict[str, Ints]:
+    """A model's inputs by name. The padding token does not matter, since it is masked."""
+    tokens, mask, types = np.zeros((3, len(rows), max(len(row.tokens) for row in rows)), dtype=np.int64)
+    for index, row in enumerate(rows):
+        length = len(row.tokens)
+        tokens[index, :length], mask[index, :length], types[index, :length] = row.tokens, 1, row.types
+    return {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
