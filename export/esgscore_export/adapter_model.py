@@ -1,0 +1,21 @@
+"""Exports a run of `esgscore train`."""
+
+from pathlib import Path
+
+from esgscore_export.run import load_run
+from esgscore_export.tracing import shrink, strip_backbone, trace
+from esgscore_export.writer import Exported
+from esgscore_server.backbone import TOKENIZER, WEIGHTS, backbone_file
+from esgscore_server.bundle import checksum
+from esgscore_server.manifest import Backbone
+
+
+def export_run(folder: Path) -> Exported:
+    network, description = load_run(folder)
+    name, revision = network.architecture.backbone, network.architecture.revision
+    files = {file: backbone_file(name, revision, file) for file in (WEIGHTS, TOKENIZER)}
+    graph = trace(network)
+    strip_backbone(graph, files[WEIGHTS])
+    shrink(graph)
+    backbone = Backbone(name=name, revision=revision, files={file: checksum(path) for file, path in files.items()})
+    return Exported(description, graph, files[TOKENIZER], backbone, network)

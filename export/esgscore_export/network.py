@@ -1,0 +1,74 @@
+"""The torch model that training fits and export traces: a frozen backbone, an adapter and a head."""
+
+from typing import Any, Literal
+
+import adapters
+import transformers
+from torch import Tensor, nn
+
+from esgscore.errors import ModelError
+from esgscore_server.manifest import Record
+
+ADAPTER = "task"
+
+_CONFIGS = {
+    "bottleneck": adapters.SeqBnConfig,
+    "prefix": adapters.PrefixTuningConfig,
+    "mam": adapters.MAMConfig,
+    "lora": adapters.LoRAConfig,
+}
+
+
+class Architecture(Record):
+    backbone: str
+    revision: str | None = None
+    adapter: Literal["bottleneck", "prefix", "mam", "lora"]
+    # Passed to the adapter's config class in `adapters`.
+    options: dict[str, Any] = {}
+    # "mean": a new layer on the mean token. "towers": the mean token at unit length.
+    # "pretrained": the backbone's own classifier, its outputs named by `head_labels`.
+    head: Literal["mean", "towers", "pretrained"] = "mean"
+    head_labels: list[str] = []
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: Architecture, label_count: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        pretrained_head = architecture.head == "pretrained"
+        loader = transformers.AutoModelForSequenceClassification if pretrained_head else transformers.AutoModel
+        try:
+            self.backbone = loader.from_pretrained(
+                architecture.backbone, revision=architecture.revision, use_safetensors=True, attn_implementation="eager"
+            )
+            adapters.init(self.backbone)
+            config = _CONFIGS[architecture.adapter](**architecture.options)
+        except (OSError, TypeError, ValueError) as error:
+            raise ModelError(
+                f"cannot build a {architecture.adapter} adapter on {architecture.backbone}: {error}"
+            ) from error
+        self.backbone.add_adapter(ADAPTER, config, set_active=True)
+        self.backbone.train_adapter(ADAPTER)
+        width = self.backbone.config.hidden_size
+        self.head = nn.Linear(width, label_count) if architecture.head == "mean" else nn.Identity()
+        self._tuned = [name for name, weight in self.named_parameters() if weight.requires_grad]
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        # Only some backbones know token types; the others' tokenizers may still emit them.
+        typed = getattr(self.backbone.config, "type_vocab_size", 0) > 1
+        types = {"token_type_ids": token_type_ids} if typed else {}
+        output: Tensor = self.backbone(input_ids=input_ids, attention_mask=attention_mask, **types)[0]
+        if self.architecture.head == "pretrained":
+            return output
+        mask = attention_mask.unsqueeze(-1).float()
+        mean = (output.float() * mask).sum(1) / mask.sum(1)
+        return nn.functional.normalize(mean, dim=-1) if self.architecture.head == "towers" else self.head(mean)
+
+    def tuned_weights(self) -> dict[str, Tensor]:
+        weights = dict(self.named_parameters())
+        return {name: weights[name].detach().cpu().clone() for name in self._tuned}
+
+    def load_tuned_weights(self, weights: dict[str, Tensor]) -> None:
+        if set(weights) != set(self._tuned):
+            raise ModelError("the saved weights belong to another adapter or backbone; train the model again")
+        self.load_state_dict(weights, strict=False)

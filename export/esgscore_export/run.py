@@ -1,0 +1,40 @@
+"""The folder that `esgscore train` leaves for `esgscore export`."""
+
+from pathlib import Path
+from typing import Literal
+
+import safetensors.torch
+from pydantic import ValidationError
+
+from esgscore.errors import ModelError
+from esgscore_export.network import Architecture, Network
+from esgscore_server.manifest import Description, Record, describe
+
+RUN_FILE = "run.json"
+_WEIGHTS = "adapter.safetensors"
+
+
+class Run(Record):
+    format_version: Literal[1] = 1
+    architecture: Architecture
+    description: Description
+
+
+def save_run(folder: Path, network: Network, description: Description) -> None:
+    # Half precision halves what a bundle ships, and changes less than int8 serving does.
+    weights = {name: weight.half() for name, weight in network.tuned_weights().items()}
+    safetensors.torch.save_file(weights, folder / _WEIGHTS)
+    run = Run(architecture=network.architecture, description=description)
+    (folder / RUN_FILE).write_text(run.model_dump_json(indent=2), encoding="utf-8")
+
+
+def load_run(folder: Path) -> tuple[Network, Description]:
+    try:
+        run = Run.model_validate_json((folder / RUN_FILE).read_bytes())
+        weights = safetensors.torch.load_file(folder / _WEIGHTS)
+    except (ValidationError, safetensors.SafetensorError) as error:
+        cause = describe(error) if isinstance(error, ValidationError) else error
+        raise ModelError(f"the run in {folder} is damaged ({cause}); repeat `esgscore train`") from None
+    network = Network(run.architecture, len(run.description.labels))
+    network.load_tuned_weights(weights)
+    return network.eval(), run.description
