@@ -1,0 +1,79 @@
+"""Gathers a recipe's training and dev examples, with nothing leaking from one into the other."""
+
+import logging
+import random
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from esgscore.errors import InvalidInputError
+from esgscore_server.tasks import CLAIMS, TASKS
+from esgscore_training.examples import Example, MissingDataError
+from esgscore_training.recipe import Recipe
+from esgscore_training.sources import SOURCES
+from esgscore_training.splits import LeakGuard
+
+log = logging.getLogger(__name__)
+
+# Sorting this many batches by length saves most of the padding and keeps the sources mixed.
+_SORTED_BATCHES = 6
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: dict[str, list[Example]]
+    dev: dict[str, list[Example]]
+
+    def epoch(self, passes: dict[str, float], batch_size: int, seed: str) -> list[list[Example]]:
+        """One epoch's batches, shuffled. Every epoch has the same number."""
+        chance = random.Random(seed)
+        drawn = []
+        for name, examples in self.train.items():
+            whole, part = divmod(max(1, round(passes[name] * len(examples))), len(examples))
+            drawn += examples * whole + chance.sample(examples, part)
+        chance.shuffle(drawn)
+        batches = []
+        for pool in _chunks(drawn, batch_size * _SORTED_BATCHES):
+            batches += _chunks(sorted(pool, key=lambda example: len(example.text.encode())), batch_size)
+        chance.shuffle(batches)
+        return batches
+
+
+def _chunks(examples: list[Example], size: int) -> list[list[Example]]:
+    return [examples[start : start + size] for start in range(0, len(examples), size)]
+
+
+def load_dataset(recipe: Recipe, folder: Path) -> Dataset:
+    loaded = {name: SOURCES[name].load(folder) for name in dict.fromkeys([*recipe.train, *recipe.dev])}
+    for name in recipe.held_out:
+        with suppress(MissingDataError):  # nothing leaks into a benchmark that cannot be run
+            loaded[name] = SOURCES[name].load(folder)
+
+    def own_texts(example: Example) -> list[str]:
+        # Themes are shared between splits by design; claims are not.
+        return [example.text, example.query] if recipe.task == CLAIMS.name else [example.text]
+
+    held_out = (example for examples in loaded.values() for example in examples if example.split != "train")
+    guard = LeakGuard(text for example in held_out for text in own_texts(example))
+    train = {}
+    for name in recipe.train:
+        examples = [example for example in loaded[name] if example.split == "train"]
+        train[name] = [example for example in examples if not any(map(guard.leaks, own_texts(example)))]
+        log.info("%s: %d examples, %d more dropped as leaks", name, len(train[name]), len(examples) - len(train[name]))
+    dev = {name: [example for example in loaded[name] if example.split == "dev"] for name in recipe.dev}
+    for split, sources in (("training", train), ("dev", dev)):
+        for name, examples in sources.items():
+            if not examples:
+                raise InvalidInputError(f"{name} has no {split} examples; take it out of the recipe")
+            if TASKS[recipe.task].multi_label:
+                sources[name] = _merge_repeats(examples)
+    return Dataset(train, dev)
+
+
+def _merge_repeats(examples: list[Example]) -> list[Example]:
+    """A passage filed once under energy and once under transport is about both."""
+    merged: dict[tuple[str, str], Example] = {}
+    for example in examples:
+        first = merged.get(key := (example.query, example.text), example)
+        merged[key] = replace(first, labels=tuple(dict.fromkeys(first.labels + example.labels)))
+    return list(merged.values())

@@ -1,0 +1,93 @@
+"""How a network reads examples, and the loss that it learns from."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from esgscore_export.network import Network
+from esgscore_server.manifest import Description
+from esgscore_server.windows import Row, Window, Windower, pad
+from esgscore_training.examples import Example, label_matrix
+
+# Rows run in groups of like length and about this many tokens, which wastes little on padding.
+_GROUP_TOKENS = 768
+# Cosines become logits as `(cosine - _COSINE_CENTRE) * _COSINE_SCALE` while training.
+_COSINE_SCALE, _COSINE_CENTRE = 20.0, 0.5
+
+
+class Classification:
+    """Labels for a text, or for a pair read as one sequence."""
+
+    def __init__(self, network: Network, windower: Windower, description: Description) -> None:
+        self._network, self._windower, self._description = network, windower, description
+        self._window = cache(self._first_window)
+
+    def outputs(self, examples: Sequence[Example]) -> Tensor:
+        """Before calibration: one row per example, one column per label."""
+        reads = self._description.reads
+        if reads == "texts":
+            return self._forward([self._windower.row(self._window(e.text)) for e in examples])
+        return self._forward(
+            [self._windower.pair(self._window(e.query), self._window(e.text), reads) for e in examples]
+        )
+
+    def loss(self, examples: Sequence[Example]) -> Tensor:
+        logits = self.outputs(examples)
+        truth, judged = map(torch.from_numpy, label_matrix(examples, self._description.labels))
+        # Even with many labels, ranking them against each other learns faster than yes or no alone.
+        loss = _ranking_loss(logits.masked_fill(~judged, -1e4), truth)
+        if self._description.multi_label:
+            each = functional.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none")
+            loss = loss + (each * judged).sum(1).mean()
+        return loss
+
+    def _first_window(self, text: str) -> Window:
+        return self._windower.windows(text, self._description.window_tokens)[0]
+
+    def _forward(self, rows: list[Row]) -> Tensor:
+        order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
+        parts, done = [], 0
+        while done < len(order):
+            group = order[done : done + max(1, _GROUP_TOKENS // len(rows[order[done]].tokens))]
+            inputs = pad([rows[index] for index in group])
+            parts.append(self._network(**{name: torch.from_numpy(array) for name, array in inputs.items()}))
+            done += len(group)
+        return torch.cat(parts).float()[torch.tensor(order).argsort()]
+
+
+class TwoTowers(Classification):
+    """Themes and passages embedded apart. In a batch, every pair not known to be relevant is a negative."""
+
+    def __init__(
+        self, network: Network, windower: Windower, description: Description, known: Iterable[Example]
+    ) -> None:
+        super().__init__(network, windower, description)
+        self._relevant = {(example.query, example.text) for example in known if example.labels}
+
+    def outputs(self, examples: Sequence[Example]) -> Tensor:
+        vectors = self._embed(text for example in examples for text in (example.query, example.text))
+        return torch.stack([(vectors[e.query] * vectors[e.text]).sum(0, keepdim=True) for e in examples])
+
+    def loss(self, examples: Sequence[Example]) -> Tensor:
+        themes = self._embed(example.query for example in examples)
+        passages = self._embed(example.text for example in examples)
+        truth = torch.tensor([[(theme, passage) in self._relevant for passage in passages] for theme in themes])
+        with torch.autocast("cpu", enabled=False):
+            cosines = torch.stack(list(themes.values())) @ torch.stack(list(passages.values())).T
+        logits = (cosines - _COSINE_CENTRE) * _COSINE_SCALE
+        # Ranking orders the matches; the yes-or-no term lets one threshold serve every theme.
+        each = functional.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none")
+        return (_ranking_loss(logits, truth) + _ranking_loss(logits.T, truth.T)) / 2 + each.sum(0).mean() / 4
+
+    def _embed(self, texts: Iterable[str]) -> dict[str, Tensor]:
+        distinct = list(dict.fromkeys(texts))
+        vectors = self._forward([self._windower.row(self._window(text)) for text in distinct])
+        return dict(zip(distinct, vectors, strict=True))
+
+
+def _ranking_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """Cross-entropy against the true columns, shared equally. A row with none costs nothing."""
+    return functional.cross_entropy(logits, truth / truth.sum(1, keepdim=True).clamp(min=1))

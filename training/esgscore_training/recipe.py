@@ -1,0 +1,82 @@
+"""A recipe: one small TOML file that says how to train one model."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+
+from esgscore.errors import InvalidInputError
+from esgscore_export.network import Architecture
+from esgscore_server.manifest import Description, Record, describe
+from esgscore_server.tasks import TASKS
+from esgscore_training.sources import source_for
+
+SHIPPED_RECIPES = Path(__file__).parent / "recipes"
+
+
+class Schedule(Record):
+    epochs: PositiveInt = 4
+    # Training stops after this many epochs in a row with no better dev score.
+    patience: PositiveInt = 2
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-3
+    # Dropout costs a fifth of the time on a CPU.
+    dropout: bool = False
+    seed: int = 0
+
+
+class Recipe(Record):
+    id: str
+    task: str
+    languages: list[str]
+    window_tokens: int = 128
+    pair_order: Literal["query_then_text", "text_then_query"] = "query_then_text"
+    # Source name to passes per epoch: 0.5 draws a new half each time.
+    train: dict[str, PositiveFloat] = Field(min_length=1)
+    # These sources' dev splits stop training and calibrate the model.
+    dev: list[str] = Field(min_length=1)
+    # Benchmarks beyond those two lists whose dev and test texts must stay out of training.
+    held_out: list[str] = []
+    # For multi-label tasks. Default: the one with the best F1 on dev.
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    model: Architecture
+    schedule: Schedule = Schedule()
+
+    def description(self) -> Description:
+        """The model as far as it is known before training."""
+        task = TASKS[self.task]
+        labels = self.model.head_labels or list(task.labels)
+        pair_reading = "towers" if self.model.head == "towers" else self.pair_order
+        return Description(
+            id=self.id,
+            task=self.task,
+            labels=labels,
+            multi_label=task.multi_label,
+            languages=self.languages,
+            window_tokens=self.window_tokens,
+            reads=pair_reading if task.has_query else "texts",
+            thresholds=dict.fromkeys(labels, self.threshold or 0.5) if task.multi_label else {},
+        )
+
+
+def read_recipe(name: str) -> Recipe:
+    """A recipe file, or the name of one that ships."""
+    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.glob("*.toml"))}
+    path = shipped.get(name, Path(name))
+    if not path.is_file():
+        raise InvalidInputError(f"no recipe {name}; give a TOML file or one of {', '.join(shipped)}")
+    try:
+        recipe = Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if recipe.task not in TASKS:
+            raise InvalidInputError(f"task must be one of {', '.join(TASKS)}")
+        if recipe.model.head == "towers" and recipe.task != "relevance":
+            raise InvalidInputError("only relevance can have two towers")
+        recipe.description()
+        for source in (*recipe.train, *recipe.dev, *recipe.held_out):
+            source_for(source, recipe.task)
+    except ValidationError as error:
+        raise InvalidInputError(f"{path}: {describe(error)}") from None
+    except ValueError as error:
+        raise InvalidInputError(f"{path}: {error}") from None
+    return recipe

@@ -1,0 +1,112 @@
+"""The project's own data: model-written texts, and model-made labels of public texts, stored by hash."""
+
+import csv
+import random
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from esgscore.documents import Passage, split_sentences
+from esgscore.errors import InvalidInputError
+from esgscore_training.examples import Example
+from esgscore_training.sources import ndc
+from esgscore_training.sources.files import json_lines, table
+from esgscore_training.splits import Split, split_of, text_hash
+
+TEXTS = Path(__file__).parent.parent / "texts"
+
+# A few labels lose their text whenever the sentence splitter changes. More than this is a fault.
+_MOST_LOST = 0.05
+
+
+def rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def _labels(cell: str) -> tuple[str, ...]:
+    return tuple(filter(None, cell.split(",")))
+
+
+def _written_split(text: str) -> Split:
+    """Written texts are never test data: a tenth are dev, and the rest train."""
+    return "dev" if random.Random(text).random() < 0.1 else "train"
+
+
+def written(column: str) -> Iterator[Example]:
+    """The texts of every written file that has this column of labels."""
+    for path in sorted(TEXTS.glob("written/*.tsv")):
+        for row in rows(path):
+            if column in row:
+                text = row["text"]
+                yield Example(text, _labels(row[column]), _written_split(text), text, language=row["language"])
+
+
+def off_topic() -> Iterator[Example]:
+    for row in rows(TEXTS / "written/off_topic.tsv"):
+        yield Example(row["text"], (), _written_split(row["text"]), row["text"], language=row["language"])
+
+
+def written_claims() -> Iterator[Example]:
+    for path in sorted(TEXTS.glob("written/claims*.tsv")):
+        for row in rows(path):
+            evidence = row["evidence"]
+            yield Example(evidence, (row["stance"],), _written_split(evidence), evidence, query=row["claim"])
+
+
+def labelled(folder: Path, column: str) -> Iterator[Example]:
+    for text, row in _labelled_rows(folder, column):
+        yield Example(text.text, _labels(row[column]), text.split, text.group, language=text.language)
+
+
+def themes(folder: Path) -> Iterator[Example]:
+    held_out = ndc.held_out_themes(folder)
+    for text, row in _labelled_rows(folder, "theme"):
+        if row["theme"].lower().rstrip(".") not in held_out:
+            yield Example(text.text, ndc.RELEVANT, text.split, text.group, row["theme"], text.language)
+
+
+def absent_themes(folder: Path) -> Iterator[Example]:
+    """Themes that no plan treats, each with a plan's sentence that is about no topic."""
+    fillers = [text for text in labelled(folder, "topics") if not text.labels]
+    for row in rows(TEXTS / "written/absent_themes.tsv"):
+        theme, split = row["theme"], _written_split(row["theme"])
+        for filler in random.Random(theme).sample([text for text in fillers if text.split == split], 2):
+            yield Example(filler.text, (), split, theme, theme, filler.language)
+
+
+def _labelled_rows(folder: Path, column: str) -> Iterator[tuple[Example, dict[str, str]]]:
+    texts = _public_texts(folder)
+    for path in sorted(TEXTS.glob("labelled/*.tsv")):
+        wanted = [row for row in rows(path) if column in row]
+        found = [(texts[row["text_hash"]], row) for row in wanted if row["text_hash"] in texts]
+        if len(found) < (1 - _MOST_LOST) * len(wanted):
+            raise InvalidInputError(
+                f"only {len(found)} of the {len(wanted)} texts labelled in {path.name} are in {folder}; "
+                "refill it with `esgscore data fetch`"
+            )
+        yield from found
+
+
+@cache
+def _public_texts(folder: Path) -> dict[str, Example]:
+    """By hash, every public sentence that the project may have labelled."""
+    loose = [row.statement for row in table(folder / "ipcc_statements/ipcc_statements_dataset.tsv", "\t")]
+    for name in ("e", "s", "g", "banks"):
+        loose += [row.text for row in table(folder / f"corporate_sentences/{name}_train.parquet")]
+    abstracts = [row["abstract"] or "" for row in json_lines(folder / "climate_abstracts/openalex.jsonl.gz")]
+    loose += [sentence.text for sentence in split_sentences([Passage(" ".join(a.split())) for a in abstracts])]
+    chinese = [row.sentences for row in table(folder / "zh_esg_sentences/esgdata.xlsx")]
+
+    texts = {}
+    for language, pool in (("en", loose), ("zh", chinese)):
+        for text in pool:
+            key = text_hash(text)
+            texts[key] = Example(" ".join(text.split()), (), split_of(key), key, language=language)
+    # Training countries come first, so that a sentence which a held-out country shares is held out.
+    order = ["train", "dev", "test"]
+    for page in sorted(ndc.pages(folder), key=lambda page: order.index(str(split_of(page.country)))):
+        split = split_of(page.country)
+        for sentence in split_sentences(page.paragraphs):
+            texts[text_hash(sentence.text)] = Example(sentence.text, (), split, page.country, "", page.language)
+    return texts
