@@ -1,5 +1,7 @@
 """The root of the `esgscore` command. Each package registers its own subcommands as entry points."""
 
+import io
+import sys
 from importlib.metadata import entry_points
 
 import click
@@ -39,3 +41,5 @@ class _Root(click.Group):
 @click.version_option(package_name="esgscore")
 def main() -> None:
     """Read climate and ESG text: relevance, topics, risk and opportunity, ESG issues and claims."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a quote in Chinese must not fail a job on a Western console

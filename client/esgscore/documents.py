@@ -13,6 +13,8 @@ from esgscore.errors import InvalidInputError
 
 MAX_FILE_BYTES = 64 * 2**20
 
+# Those of the models' languages. Among all encodings, Spanish is often taken for Central European.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "big5"]
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _HIDDEN = {"head", "title", "script", "style", "template", "noscript", "svg"}
 _BLOCKS = {
@@ -47,9 +49,9 @@ def read_sentences(path: Path) -> list[Passage]:
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise InvalidInputError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise InvalidInputError("is not text in a known encoding; save it as UTF-8")
     return str(match)
 
 

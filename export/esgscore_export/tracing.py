@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from adapters.methods.lora import LoRALinear
+from adapters.methods.lora import LoRA, LoRALinear
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
@@ -50,9 +50,9 @@ def trace(network: Network) -> onnx.ModelProto:
 
 
 def _is_plain_lora(layer: LoRALinear) -> bool:
-    lora = dict(layer.loras).get(ADAPTER)
+    lora = getattr(layer.loras, ADAPTER, None)
     return (
-        hasattr(lora, "lora_A") and lora.composition_mode == "add" and not lora.use_gating and not layer.fan_in_fan_out
+        isinstance(lora, LoRA) and lora.composition_mode == "add" and not lora.use_gating and not layer.fan_in_fan_out
     )
 
 

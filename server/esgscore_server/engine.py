@@ -16,13 +16,11 @@ EMBEDDINGS = "word_embeddings"
 class Engine:
     """Thread-safe. A batch runs on the caller's thread alone: one batch per CPU beats splitting each."""
 
-    def __init__(self, graph: Path, embeddings: NDArray[np.floating] | None) -> None:
+    def __init__(self, graph: Path, embeddings: NDArray[np.generic] | None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        # Both keep memory for every shape that they have seen, in every model.
-        options.enable_mem_pattern = False
-        options.enable_cpu_mem_arena = False
+        options.enable_mem_pattern = False  # it keeps a plan for every shape, and shapes seldom repeat
         # Without VNNI, x86's fastest int8 product saturates; this picks an exact one there.
         options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -28,7 +28,7 @@ def restore_backbone(model: onnx.ModelProto, weights: Path | None) -> None:
             del tensor.external_data[:]
 
 
-def lift_embeddings(model: onnx.ModelProto, half: bool) -> NDArray[np.floating] | None:
+def lift_embeddings(model: onnx.ModelProto, half: bool) -> NDArray[np.generic] | None:
     """Takes the word embedding table out of the graph, which then takes looked-up rows as an input.
 
     The table is most of a multilingual model, and outside the graphs one copy serves every task.

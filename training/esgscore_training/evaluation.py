@@ -46,7 +46,7 @@ def _relevance(scorer: Scorer, examples: Sequence[Example]) -> tuple[Array, Arra
         asked = [([theme], [e.text for e in examples if e.query == theme]) for theme in themes]
     else:
         asked = [(themes, list(dict.fromkeys(example.text for example in examples)))]
-    chances = {}
+    chances: dict[tuple[str, str], float] = {}
     for queries, passages in asked:
         for theme, ranking in zip(queries, asyncio.run(scorer.relate(queries, passages)), strict=True):
             column = ranking.scores.probabilities[:, ranking.scores.column("relevant")]

@@ -25,7 +25,7 @@ def unrelated_evidence(folder: Path) -> Iterator[Example]:
     The set's own sentences were all retrieved for their claim, but most of a user's evidence is beside the point.
     """
     rows = json_lines(folder / "climate_fever/climate-fever.jsonl")
-    pools = defaultdict(list)
+    pools: dict[str | None, list[dict[str, str]]] = defaultdict(list)
     for row in rows:
         pools[split_of(text_key(row["claim"]))] += row["evidences"]
     for row in rows:

@@ -84,7 +84,7 @@ def sectors(folder: Path) -> Iterator[Example]:
 @cache
 def sdg_titles(folder: Path, language: str) -> dict[str, str]:
     """The titles of goals ("7") and targets ("7.2")."""
-    titles = {}
+    titles: dict[str, str] = {}
     for name in ("global_goals.yml", "global_targets.yml"):
         titles |= yaml.safe_load((folder / "sdg_targets" / language / name).read_bytes())
     return {k.removesuffix("-title").replace("-", "."): v for k, v in titles.items() if k.endswith("-title")}
