@@ -49,7 +49,9 @@ def read_sentences(path: Path) -> list[Passage]:
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    # Its ranking samples the file, and can put Windows-1252 above valid UTF-8, which is never an accident.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InvalidInputError("is not text in a known encoding; save it as UTF-8")
     return str(match)

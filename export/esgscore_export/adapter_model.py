@@ -14,6 +14,8 @@ def export_run(folder: Path) -> Exported:
     network, description = load_run(folder)
     name, revision = network.architecture.backbone, network.architecture.revision
     files = {file: backbone_file(name, revision, file) for file in (WEIGHTS, TOKENIZER)}
+    if not Path(name).is_dir():
+        revision = files[WEIGHTS].parent.name  # the commit, even where the recipe names a branch or nothing
     graph = trace(network)
     strip_backbone(graph, files[WEIGHTS])
     shrink(graph)

@@ -1,9 +1,12 @@
 """The torch model that training fits and export traces: a frozen backbone, an adapter and a head."""
 
+import logging
+from pathlib import Path
 from typing import Any, Literal
 
 import adapters
 import transformers
+from pydantic import field_validator
 from torch import Tensor, nn
 
 from esgscore.errors import ModelError
@@ -30,6 +33,11 @@ class Architecture(Record):
     head: Literal["mean", "towers", "pretrained"] = "mean"
     head_labels: list[str] = []
 
+    @field_validator("backbone")
+    @classmethod
+    def _from_any_directory(cls, name: str) -> str:
+        return str(Path(name).resolve()) if Path(name).is_dir() else name
+
 
 class Network(nn.Module):
     def __init__(self, architecture: Architecture, label_count: int) -> None:
@@ -47,7 +55,9 @@ class Network(nn.Module):
             raise ModelError(
                 f"cannot build a {architecture.adapter} adapter on {architecture.backbone}: {error}"
             ) from error
-        self.backbone.add_adapter(ADAPTER, config, set_active=True)
+        # Activating an adapter warns, wrongly, that none is active.
+        logging.getLogger("adapters.model_mixin").setLevel(logging.ERROR)
+        self.backbone.add_adapter(ADAPTER, config)
         self.backbone.train_adapter(ADAPTER)
         width = self.backbone.config.hidden_size
         self.head = nn.Linear(width, label_count) if architecture.head == "mean" else nn.Identity()

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # Sorting this many batches by length saves most of the padding and keeps the sources mixed.
 _SORTED_BATCHES = 6
+# About one window of 128 tokens.
+_BURIED_BYTES = 480
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,47 @@ class Dataset:
     train: dict[str, list[Example]]
     dev: dict[str, list[Example]]
 
-    def epoch(self, passes: dict[str, float], batch_size: int, seed: str) -> list[list[Example]]:
+    def epoch(self, recipe: Recipe, number: int) -> list[list[Example]]:
         """One epoch's batches, shuffled. Every epoch has the same number."""
-        chance = random.Random(seed)
+        chance, batch_size = random.Random(f"{recipe.schedule.seed} {number}"), recipe.schedule.batch_size
         drawn = []
         for name, examples in self.train.items():
-            whole, part = divmod(max(1, round(passes[name] * len(examples))), len(examples))
+            whole, part = divmod(max(1, round(recipe.train[name] * len(examples))), len(examples))
             drawn += examples * whole + chance.sample(examples, part)
         chance.shuffle(drawn)
+        if recipe.buried:
+            drawn = _bury_some(drawn, recipe, chance)
         batches = []
         for pool in _chunks(drawn, batch_size * _SORTED_BATCHES):
-            batches += _chunks(sorted(pool, key=lambda example: len(example.text.encode())), batch_size)
+            batches += _chunks(sorted(pool, key=lambda example: _size(example.text)), batch_size)
         chance.shuffle(batches)
         return batches
+
+
+def _bury_some(examples: list[Example], recipe: Recipe, chance: random.Random) -> list[Example]:
+    background, fillers = TASKS[recipe.task].background, defaultdict(list)
+    for example in examples:
+        if example.judged is None and set(example.labels) <= {background} and _size(example.text) < _BURIED_BYTES / 3:
+            fillers[example.language].append(example.text)
+
+    def bury(example: Example) -> Example:
+        parts = [example.text]
+        for filler in chance.choices(fillers[example.language], k=8):
+            if _size(" ".join([*parts, filler])) <= _BURIED_BYTES:
+                parts.insert(chance.randint(0, len(parts)), filler)
+        return replace(example, text=" ".join(parts))
+
+    return [
+        bury(example)
+        if fillers[example.language] and _size(example.text) < _BURIED_BYTES / 2 and chance.random() < recipe.buried
+        else example
+        for example in examples
+    ]
+
+
+def _size(text: str) -> int:
+    """Bytes follow the number of tokens across scripts, as characters do not."""
+    return len(text.encode())
 
 
 def _chunks(examples: list[Example], size: int) -> list[list[Example]]:

@@ -23,6 +23,7 @@ from esgscore_training.measures import Array, Figure, auc, calibration_error, li
 from esgscore_training.sources import SOURCES
 from esgscore_training.sources.ndc import RESPONSES, SECTOR_TOPICS
 from esgscore_training.splits import Split
+from esgscore_training.whole_plans import whole_plan_figures
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Cases(NamedTuple):
     scorer: Scorer
     examples: list[Example]
     dev: list[Example]
+    folder: Path
 
 
 def _groups(examples: Sequence[Example]) -> list[str]:
@@ -145,6 +147,7 @@ def _true_verdict(pairs: Sequence[Example]) -> decisions.VerdictName:
 BENCHMARKS: dict[str, tuple[str, Callable[[Cases], Iterator[Figure]]]] = {
     "sdg": ("sdg_pairs", _sdg),
     "unseen-themes": ("unseen_themes", _relevance_auc),
+    "whole-plans": ("sdg_links", lambda cases: whole_plan_figures(cases.scorer, cases.examples, cases.folder)),
     "outside": ("sdg_benchmark", _relevance_auc),
     "sectors": ("ndc_sectors", _sectors),
     "disclosures": ("climate_sentiment", _sentiment),
@@ -173,5 +176,5 @@ def evaluate_all(names: Sequence[str], split: Split, models: Path | None, folder
     with open_scorer(find_bundles(models, {task_of[name] for name in loaded}), unlimited) as scorer:
         for name, examples in loaded.items():
             wanted, dev = ([example for example in examples if example.split == part] for part in (split, "dev"))
-            for figure in BENCHMARKS[name][1](Cases(scorer, wanted, dev)):
+            for figure in BENCHMARKS[name][1](Cases(scorer, wanted, dev, folder)):
                 yield name, figure

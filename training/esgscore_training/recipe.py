@@ -38,6 +38,9 @@ class Recipe(Record):
     dev: list[str] = Field(min_length=1)
     # Benchmarks beyond those two lists whose dev and test texts must stay out of training.
     held_out: list[str] = []
+    # The share of short examples set among sentences with nothing to report, so that a key sentence
+    # still counts in a full window.
+    buried: float = Field(default=0, ge=0, le=1)
     # For multi-label tasks. Default: the one with the best F1 on dev.
     threshold: float | None = Field(default=None, gt=0, lt=1)
     model: Architecture

@@ -85,7 +85,7 @@ class Trainer:
 
     def _train_epoch(self, epoch: int) -> None:
         schedule = self._recipe.schedule
-        batches = self._data.epoch(self._recipe.train, schedule.batch_size, f"{schedule.seed} {epoch}")
+        batches = self._data.epoch(self._recipe, epoch)
         steps = len(batches)
         done, saved_at = self._progress.step - epoch * steps, time.monotonic()
         self._network.train(schedule.dropout)

@@ -25,6 +25,7 @@ SOURCES = {
         Source("subsector_links", "relevance", ndc.subsector_links, *_WORLD_BANK),
         Source("unseen_themes", "relevance", ndc.unseen_themes, *_WORLD_BANK),
         Source("labelled_themes", "relevance", own.themes, *_LABELLED),
+        Source("written_themes", "relevance", own.written_themes, *_WRITTEN),
         Source("absent_themes", "relevance", own.absent_themes, *_LABELLED),
         Source("sdg_benchmark", "relevance", ndc.sdg_expert_pairs, "SDG Classification Expert Group", "MIT", "score"),
         Source("ndc_sectors", "topics", ndc.sectors, *_WORLD_BANK),
@@ -45,6 +46,7 @@ SOURCES = {
         Source("fool_me_twice", "claims", claims.fool_me_twice, "Fool Me Twice, by its game's players", "Apache-2.0"),
         Source("fever_symmetric", "claims", claims.fever_symmetric, "Schuster et al.", "CC BY-SA 3.0"),
         Source("written_claims", "claims", lambda _: own.written_claims(), *_WRITTEN),
+        Source("unrelated_written", "claims", lambda _: own.unrelated_written_claims(), *_WRITTEN),
     )
 }
 

@@ -3,6 +3,7 @@
 import csv
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -54,6 +55,23 @@ def written_claims() -> Iterator[Example]:
             yield Example(evidence, (row["stance"],), _written_split(evidence), evidence, query=row["claim"])
 
 
+def unrelated_written_claims() -> Iterator[Example]:
+    """Written claims, each with a sentence about something else. Inference models take that for a refutation."""
+    sentences = [text for text in written("issues") if text.language == "en" and len(text.text.split()) < 35]
+    pools = {split: [text.text for text in sentences if text.split == split] for split in ("train", "dev")}
+    for claim in written_claims():
+        evidence = random.Random(claim.query).choice(pools[str(claim.split)])
+        yield replace(claim, text=evidence, labels=("not_enough_info",))
+
+
+def written_themes(folder: Path) -> Iterator[Example]:
+    held_out = ndc.held_out_themes(folder)
+    for path in sorted(TEXTS.glob("written/themed_*.tsv")):
+        for row in rows(path):
+            if (theme := row["theme"]).lower().rstrip(".") not in held_out:
+                yield Example(row["passage"], ndc.RELEVANT, _written_split(theme), theme, theme, row["language"])
+
+
 def labelled(folder: Path, column: str) -> Iterator[Example]:
     for text, row in _labelled_rows(folder, column):
         yield Example(text.text, _labels(row[column]), text.split, text.group, language=text.language)
@@ -67,12 +85,20 @@ def themes(folder: Path) -> Iterator[Example]:
 
 
 def absent_themes(folder: Path) -> Iterator[Example]:
-    """Themes that no plan treats, each with a plan's sentence that is about no topic."""
-    fillers = [text for text in labelled(folder, "topics") if not text.labels]
-    for row in rows(TEXTS / "written/absent_themes.tsv"):
-        theme, split = row["theme"], _written_split(row["theme"])
-        for filler in random.Random(theme).sample([text for text in fillers if text.split == split], 2):
-            yield Example(filler.text, (), split, theme, theme, filler.language)
+    """Themes that no plan treats, each with sentences about no topic and with scraps, such as table cells."""
+    sentences = [text for text in labelled(folder, "topics") if not text.labels]
+    scraps = {
+        paragraph.text: Example(paragraph.text, (), split_of(page.country), page.country, language=page.language)
+        for page in ndc.pages(folder)
+        for paragraph in page.paragraphs
+        if len(paragraph.text) < 30 and page.name.endswith("-EN.html")
+    }
+    for fillers in (sentences, list(scraps.values())):
+        pools = {split: [text for text in fillers if text.split == split] for split in ("train", "dev")}
+        for row in rows(TEXTS / "written/absent_themes.tsv"):
+            theme = row["theme"]
+            for filler in random.Random(theme).sample(pools[_written_split(theme)], 3):
+                yield replace(filler, group=theme, query=theme)
 
 
 def _labelled_rows(folder: Path, column: str) -> Iterator[tuple[Example, dict[str, str]]]:
