@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import FILLER, quick
 
 from esgscore.documents import MAX_FILE_BYTES, Passage, decode, read_sentences
 from esgscore.errors import InvalidInputError
+from samples import FILLER, quick
 
 FRENCH = "La sécheresse a coûté 3,5 % du PIB à l’État."
 
