@@ -1,9 +1,9 @@
 import numpy as np
 import onnx
-import onnxruntime
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esgscore_server.engine import open_session
 from esgscore_server.model import relative_error
 from esgscore_server.quantize import quantize
 from samples import quick
@@ -20,9 +20,7 @@ def test_a_product_is_close_and_does_not_depend_on_other_tokens(seed, neighbours
     model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
     quantize(model)
     assert "MatMul" not in {node.op_type for node in model.graph.node}
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session = open_session(model.SerializeToString())
 
     tokens = chance.normal(size=(1, 1 + neighbours, 64)).astype(np.float32)
     tokens[:, 1:] *= loudness

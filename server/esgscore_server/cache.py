@@ -8,11 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import onnx
 import platformdirs
 from filelock import FileLock
 from pydantic import ValidationError
 
 from esgscore.errors import ModelError
+from esgscore_server import graph
 from esgscore_server.backbone import TOKENIZER, WEIGHTS, backbone_file
 from esgscore_server.bundle import GRAPH, Bundle, checksum, damaged
 from esgscore_server.manifest import Record, Sha256
@@ -56,11 +58,6 @@ class Cache:
         return None
 
     def _prepare(self, bundle: Bundle) -> Prepared:
-        # A start from the cache is spared these imports.
-        import onnx
-
-        from esgscore_server import graph
-
         manifest = bundle.manifest
         log.info("Preparing %s for its first use", manifest.id)
         tokenizer = self._backbone_file(bundle, TOKENIZER) if manifest.backbone else bundle.folder / TOKENIZER
