@@ -1,7 +1,9 @@
 """The folder of prepared models. Files are named by their checksum, so tasks share what is identical."""
 
+import ctypes
 import logging
 import os
+import platform
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,12 +45,15 @@ class Cache:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / "lock"):
-                return self.find(bundle) or self._prepare(bundle)
+                prepared = self.find(bundle) or self._prepare(bundle)
         except OSError as error:
             raise ModelError(
                 f"cannot write prepared models to {self.folder} ({error.strerror}); "
                 "set ESGSCORE_CACHE to a writable folder with 500 MB free"
             ) from error
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)  # or the server would keep hundreds of MB that preparing freed
+        return prepared
 
     def find(self, bundle: Bundle) -> Prepared | None:
         with suppress(OSError, ValidationError):

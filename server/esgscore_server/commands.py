@@ -83,7 +83,5 @@ def pull(models: Path | None, tasks: tuple[str, ...]) -> None:
 
     log_progress()
     cache = Cache()
-    loader = Loader(cache)
-    for bundle in find_bundles(models, tasks):
-        loader.load(bundle)
+    Loader(cache).load_all(find_bundles(models, tasks))
     click.echo(f"The models are ready in {cache.folder}")

@@ -33,6 +33,12 @@ class Loader:
         self._windower = cache(lambda name: Windower(store.folder / name))
         self._embeddings = cache(lambda name: np.asarray(np.load(store.folder / name, mmap_mode="r")))
 
+    def load_all(self, bundles: Sequence[Bundle]) -> list[Model]:
+        # Preparing takes more memory than serving, so it comes before anything is loaded.
+        for bundle in bundles:
+            self._store.prepared(bundle)
+        return [self.load(bundle) for bundle in bundles]
+
     def load(self, bundle: Bundle) -> Model:
         model = self.load_unprobed(bundle)
         if (error := probe_error(model, bundle.probes())) > PROBE_TOLERANCE:

@@ -17,10 +17,9 @@ from esgscore_server.scorer import Scorer
 
 @contextmanager
 def open_scorer(bundles: Sequence[Bundle], limits: Limits, threads: int | None = None) -> Iterator[Scorer]:
-    loader = Loader()
     with ThreadPoolExecutor(1) as pool:
         languages = pool.submit(LanguageGuard)
-        models = [loader.load(bundle) for bundle in bundles]
+        models = Loader().load_all(bundles)
     for model in models:
         metrics.MODEL.labels(model.manifest.task, model.manifest.id, model.version).set(1)
     # Unlike os.cpu_count, this follows a container's CPU quota and the process's affinity.
