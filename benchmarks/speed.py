@@ -4,6 +4,7 @@ python benchmarks/speed.py --data DIR
 """
 
 import asyncio
+import logging
 import random
 import statistics
 import subprocess
@@ -122,7 +123,7 @@ def main(data: Path, size: int, rounds: int) -> None:
     distinct = sorted(text for text in found if len(text.split()) >= 10)
     random.Random(0).shuffle(distinct)
     sentences = iter(distinct)
-    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    transformers.logging.set_verbosity(logging.CRITICAL)
     pipeline = pipeline_for(*find_bundles(tasks=["topics"]))
     pipeline(list(islice(sentences, 20)))
     subprocess.run([COMMAND, "models", "pull"], check=True, capture_output=True)

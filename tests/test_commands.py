@@ -68,6 +68,7 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
         "evaluate",
         "export",
         "models",
+        "reproduce",
         "score",
         "serve",
         "train",

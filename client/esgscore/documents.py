@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import charset_normalizer
@@ -22,6 +22,8 @@ _BLOCKS = {
     "dt", "figcaption", "figure", "footer", "form", "header", "hr", "li", "main", "nav", "ol", "p", "pre",
     "section", "summary", "table", "td", "th", "tr", "ul",
 }  # fmt: skip
+# A longer first cell is content, and names nothing.
+_ROW_NAME_CHARACTERS, _ROW_NAME_BLOCKS = 160, 12
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x9f\u00ad\u200b\ufeff]")
 _BULLET = re.compile(r"^(?=[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t])", re.MULTILINE)
 
@@ -30,22 +32,27 @@ _BULLET = re.compile(r"^(?=[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t])", re.MULTILINE)
 class Passage:
     text: str
     headings: tuple[str, ...] = ()
+    # In a table, the first cell of its row.
+    row_name: str = ""
 
 
 def read_sentences(path: Path) -> list[Passage]:
     """The sentences of a file. Pieces with no letter, such as a table's numbers, are left out."""
+    if not (sentences := split_sentences(read_paragraphs(path))):
+        raise InvalidInputError(f"{path}: holds no text to score")
+    return sentences
+
+
+def read_paragraphs(path: Path) -> list[Passage]:
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise InvalidInputError(f"{path}: cannot read this kind of file; save it as {', '.join(READERS)}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InvalidInputError(f"{path}: larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
     try:
-        sentences = split_sentences(reader(decode(path.read_bytes())))
+        return reader(decode(path.read_bytes()))
     except InvalidInputError as error:
         raise InvalidInputError(f"{path}: {error}") from None
-    if not sentences:
-        raise InvalidInputError(f"{path}: holds no text to score")
-    return sentences
 
 
 def decode(data: bytes) -> str:
@@ -60,7 +67,7 @@ def decode(data: bytes) -> str:
 def split_sentences(paragraphs: list[Passage]) -> list[Passage]:
     # The English rules also split French, Spanish and Chinese at their own stops.
     return [
-        Passage(sentence.strip(), paragraph.headings)
+        replace(paragraph, text=sentence.strip())
         for paragraph in paragraphs
         for sentence in sentencex.segment("en", paragraph.text)
         if any(character.isalpha() for character in sentence)
@@ -76,27 +83,35 @@ def text_paragraphs(text: str) -> list[Passage]:
 def html_paragraphs(html: str) -> list[Passage]:
     paragraphs = []
     headings: dict[int, str] = {}
-    for level, text in _html_blocks(html):
+    for level, text, row_name in _html_blocks(html):
         if level:
             headings = {above: title for above, title in headings.items() if above < level} | {level: text}
         else:
-            paragraphs.append(Passage(text, tuple(headings.values())))
+            paragraphs.append(Passage(text, tuple(headings.values()), row_name))
     return paragraphs
 
 
-def _html_blocks(html: str) -> Iterator[tuple[int, str]]:
-    """Each run of text between block tags, with its heading level or 0."""
+def _html_blocks(html: str) -> Iterator[tuple[int, str, str]]:
+    """Each run of text between block tags: its heading level or 0, the text, and its row's name."""
     collector = _BlockCollector()
     # A parser target sees the text after a stray </html> and in deep nesting, both of which a tree loses.
     parser = lxml.etree.HTMLParser(target=collector, huge_tree=True)
     parser.feed(html or " ")
     parser.close()
-    return ((level, text) for level, parts in collector.blocks if (text := _tidy("".join(parts))))
+    return ((level, text, row) for level, parts, row in collector.blocks if (text := _tidy("".join(parts))))
+
+
+@dataclass
+class _Row:
+    first_block: int
+    # None until its first cell ends.
+    name: str | None = None
 
 
 class _BlockCollector:
     def __init__(self) -> None:
-        self.blocks: list[tuple[int, list[str]]] = [(0, [])]
+        self.blocks: list[tuple[int, list[str], str]] = [(0, [], "")]
+        self._rows = [_Row(0, "")]
         self._hidden_depth = 0
 
     def start(self, tag: str, attributes: object) -> None:
@@ -104,12 +119,23 @@ class _BlockCollector:
         if tag == "br":
             self.data(" ")
         elif tag in _BLOCKS:
-            self.blocks.append((_HEADINGS.get(tag, 0), []))
+            if tag == "tr":
+                self._rows.append(_Row(len(self.blocks)))
+            self._open_block(_HEADINGS.get(tag, 0))
 
     def end(self, tag: str) -> None:
         self._hidden_depth -= tag in _HIDDEN
+        if tag == "tr":
+            self._rows.pop()
+        elif tag in ("td", "th") and (row := self._rows[-1]).name is None:
+            cell = self.blocks[row.first_block : row.first_block + _ROW_NAME_BLOCKS]
+            name = _tidy(" ".join("".join(parts) for _, parts, _ in cell))
+            row.name = name if len(name) <= _ROW_NAME_CHARACTERS else ""
         if tag in _BLOCKS:
-            self.blocks.append((0, []))
+            self._open_block(0)
+
+    def _open_block(self, level: int) -> None:
+        self.blocks.append((level, [], self._rows[-1].name or ""))
 
     def data(self, text: str) -> None:
         if not self._hidden_depth:

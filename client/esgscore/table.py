@@ -47,9 +47,9 @@ def csv_writer(path: Path) -> Iterator[Callable[[ScoredSentence], None]]:
 
 def _row(sentence: ScoredSentence) -> dict[str, str | float]:
     row: dict[str, str | float] = {
-        "file": _as_text(str(sentence.file)),
-        "heading": _as_text(" > ".join(sentence.passage.headings)),
-        "text": _as_text(sentence.passage.text),
+        "file": as_text(str(sentence.file)),
+        "heading": as_text(" > ".join(sentence.passage.headings)),
+        "text": as_text(sentence.passage.text),
     }
     for task, scores in sentence.labels.items():
         row[_COLUMNS[task][0]] = " ".join(score.label for score in scores if score.selected)
@@ -57,10 +57,10 @@ def _row(sentence: ScoredSentence) -> dict[str, str | float]:
     for task, scores in sentence.labels.items():
         for score in sorted(scores, key=lambda score: score.label):
             row[f"{_COLUMNS[task][1]}_{score.label}"] = round(score.probability, 4)
-    row["models"] = _as_text(" ".join(f"{model.id}@{model.version}" for model in sentence.models))
+    row["models"] = as_text(" ".join(f"{model.id}@{model.version}" for model in sentence.models))
     return row
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts with one of these as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -43,7 +43,7 @@ def export(
         if Path(source, RUN_FILE).exists():
             if task or labels or languages or window_tokens:
                 raise InvalidInputError("a run's task, labels, languages and window come from its recipe; omit them")
-            exported = export_run(Path(source))
+            exported = export_run(Path(source), Path(scratch))
         elif task is None:
             raise InvalidInputError(
                 f"{source} is no finished run: it has no {RUN_FILE}. For a Hugging Face classifier, give --task"

@@ -1,4 +1,4 @@
-"""The torch model that training fits and export traces: a frozen backbone, an adapter and a head."""
+"""The torch model that training fits and export traces: a backbone, an adapter and a head."""
 
 import logging
 from pathlib import Path
@@ -8,8 +8,10 @@ import adapters
 import transformers
 from pydantic import field_validator
 from torch import Tensor, nn
+from transformers.utils.hub import cached_file
 
 from esgscore.errors import ModelError
+from esgscore_server.backbone import TOKENIZER
 from esgscore_server.manifest import Record
 
 ADAPTER = "task"
@@ -25,7 +27,8 @@ _CONFIGS = {
 class Architecture(Record):
     backbone: str
     revision: str | None = None
-    adapter: Literal["bottleneck", "prefix", "mam", "lora"]
+    # "full": no adapter; the backbone itself is tuned, all but its embeddings.
+    adapter: Literal["bottleneck", "prefix", "mam", "lora", "full"]
     # Passed to the adapter's config class in `adapters`.
     options: dict[str, Any] = {}
     # "mean": a new layer on the mean token. "towers": the mean token at unit length.
@@ -47,21 +50,39 @@ class Network(nn.Module):
         loader = transformers.AutoModelForSequenceClassification if pretrained_head else transformers.AutoModel
         try:
             self.backbone = loader.from_pretrained(
-                architecture.backbone, revision=architecture.revision, use_safetensors=True, attn_implementation="eager"
+                architecture.backbone, revision=architecture.revision, attn_implementation="eager"
             )
-            adapters.init(self.backbone)
-            config = _CONFIGS[architecture.adapter](**architecture.options)
+            if architecture.adapter == "full":
+                self.backbone.get_input_embeddings().requires_grad_(False)
+            else:
+                self._add_adapter()
         except (OSError, TypeError, ValueError) as error:
             raise ModelError(
                 f"cannot build a {architecture.adapter} adapter on {architecture.backbone}: {error}"
             ) from error
-        # Activating an adapter warns, wrongly, that none is active.
-        logging.getLogger("adapters.model_mixin").setLevel(logging.ERROR)
-        self.backbone.add_adapter(ADAPTER, config)
-        self.backbone.train_adapter(ADAPTER)
         width = self.backbone.config.hidden_size
         self.head = nn.Linear(width, label_count) if architecture.head == "mean" else nn.Identity()
         self._tuned = [name for name, weight in self.named_parameters() if weight.requires_grad]
+
+    def _add_adapter(self) -> None:
+        adapters.init(self.backbone)
+        # Activating an adapter warns, wrongly, that none is active.
+        logging.getLogger("adapters.model_mixin").setLevel(logging.ERROR)
+        self.backbone.add_adapter(ADAPTER, _CONFIGS[self.architecture.adapter](**self.architecture.options))
+        self.backbone.train_adapter(ADAPTER)
+
+    def tokenizer_file(self, scratch: Path) -> Path:
+        """The backbone's own or, for one that has only a vocabulary, such as SciBERT, one written to `scratch`."""
+        if own := self.published_file(TOKENIZER):
+            return own
+        name, revision = self.architecture.backbone, self.architecture.revision
+        transformers.AutoTokenizer.from_pretrained(name, revision=revision).save_pretrained(scratch)
+        return scratch / TOKENIZER
+
+    def published_file(self, file: str) -> Path | None:
+        name, revision = self.architecture.backbone, self.architecture.revision
+        found = cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=False)
+        return Path(found) if found else None
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
         # Only some backbones know token types; the others' tokenizers may still emit them.

@@ -24,7 +24,8 @@ TRACED_SHAPE = (2, 12)
 
 def trace(network: Network) -> onnx.ModelProto:
     network = copy.deepcopy(network).eval()
-    network.backbone.eject_prefix_tuning(ADAPTER)
+    if network.architecture.adapter != "full":
+        network.backbone.eject_prefix_tuning(ADAPTER)
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, LoRALinear) and _is_plain_lora(layer):

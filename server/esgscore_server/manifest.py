@@ -47,6 +47,15 @@ class DataSource(Record):
     examples: int
 
 
+class Figure(Record):
+    """A test score, with its 95% interval."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+
+
 class Description(Record):
     """What training knows of a model."""
 
@@ -63,6 +72,7 @@ class Description(Record):
     thresholds: dict[Label, Annotated[float, Field(gt=0, lt=1)]] = {}
     sources: list[DataSource] = []
     scores: dict[str, float] = {}
+    known_failures: list[str] = []
 
     @field_validator("task")
     @classmethod
@@ -93,4 +103,6 @@ class Manifest(Description):
     format_version: int = FORMAT_VERSION
     backbone: Backbone | None
     precision: Literal["int8", "fp32"]
+    # Per benchmark, as `esgscore evaluate --record` measured them.
+    test_scores: dict[str, list[Figure]] = {}
     files: dict[FileName, Sha256]

@@ -5,23 +5,17 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import f1_score
 
 import test_shipped_models
 from esgscore import UnavailableError
 from esgscore_server.bundle import find_bundles
 from esgscore_server.tasks import TASKS
-from esgscore_training import measures
 from esgscore_training.fetch import DOWNLOADS, fetch_all
 from esgscore_training.recipe import SHIPPED_RECIPES, read_recipe
 from esgscore_training.sources import SOURCES, ndc, own
 from esgscore_training.splits import LeakGuard, bucket, country_key, split_of, text_key
-from samples import quick
 
 RESERVED = "ASM"  # a country code in bucket 0
 
@@ -92,7 +86,7 @@ def test_data_list_drops_the_reserved_bucket_and_names_what_is_missing(claims_fo
 
 def test_evaluate_scores_a_shipped_model(claims_folder, run_command, monkeypatch):
     monkeypatch.delenv("ESGSCORE_CACHE")
-    report = run_command("evaluate", "claims", "--data", claims_folder)
+    report = run_command("evaluate", "climate-fever", "--data", claims_folder)
     assert "climate-fever pairs, macro-F1 1.000 1.000 to 1.000" in " ".join(report.split())
 
 
@@ -142,26 +136,3 @@ def test_the_projects_own_labels_are_valid_and_hold_no_test_case():
             assert not cases.leaks(row.get("text", "")), path
             for column in tasks.keys() & row.keys():
                 assert set(row[column].split(",")) <= {"", *TASKS[tasks[column]].labels}, path
-
-
-@quick
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=30))
-def test_macro_f1_agrees_with_scikit_learn(pairs):
-    truth, predicted = np.array(pairs).T
-    columns = np.eye(5, dtype=bool)
-    assert measures.macro_f1(columns[truth], columns[predicted]) == pytest.approx(
-        f1_score(truth, predicted, average="macro")
-    )
-
-
-def test_calibration_error():
-    correct, confidence = np.array([True, False, True, True]), np.array([0.55, 0.55, 0.8, 1.0])
-    assert measures.calibration_error(correct, confidence) == pytest.approx((0.1 + 0.2) / 4)
-
-
-def test_intervals_resample_whole_groups():
-    values = [1.0] * 50 + [0.0] * 50
-    by_row = measures.measure("", measures.mean, list(map(str, range(100))), values)
-    by_group = measures.measure("", measures.mean, list(map(str, values)), values)
-    assert 0.35 < by_row.low < by_row.value == 0.5 < by_row.high < 0.65
-    assert (by_group.low, by_group.high) == (0, 1)

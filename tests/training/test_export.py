@@ -56,7 +56,7 @@ def test_every_adapter_type_serves_what_torch_computes(tmp_path, backbone, run_c
 
 @pytest.mark.parametrize("wrong", [lambda shape: True, lambda shape: shape[1] > 40], ids=["always", "when long"])
 def test_a_graph_that_differs_from_torch_is_refused(tmp_path, backbone, wrong):
-    exported = export_run(make_run(tmp_path / "run", backbone))
+    exported = export_run(make_run(tmp_path / "run", backbone), tmp_path)
     kept = write_bundle(exported, tmp_path / "models/sentiment")
 
     def drifting(**inputs):
@@ -78,7 +78,7 @@ def test_a_bundle_is_replaced_only_on_request(tmp_path, backbone, run_command):
 
 def test_a_changed_backbone_is_refused(tmp_path, tiny):
     backbone = tiny()
-    bundle = write_bundle(export_run(make_run(tmp_path / "run", backbone)), tmp_path / "bundle")
+    bundle = write_bundle(export_run(make_run(tmp_path / "run", backbone), tmp_path), tmp_path / "bundle")
     with (backbone / "model.safetensors").open("ab") as weights:
         weights.write(b"\0")
     with pytest.raises(ModelError, match="checksum differs"):
@@ -127,3 +127,14 @@ def test_what_cannot_be_exported_is_explained(tmp_path, tiny, backbone, run_comm
     assert "claims needs the labels" in refusal(classifier, "--task=claims")
     assert "cannot read windows of 600" in refusal(classifier, "--task=topics", "--window-tokens=600")
     assert not list(tmp_path.glob("models/*"))
+
+
+def test_a_fully_tuned_backbone_with_only_a_vocabulary_exports_whole(tmp_path, tiny, run_command):
+    """As SciBERT is published."""
+    folder = tiny()
+    torch.save(transformers.AutoModel.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin")
+    for name in ("model.safetensors", "tokenizer.json"):
+        (folder / name).unlink()
+    run_command("export", make_run(tmp_path / "run", folder, "full"), "-o", tmp_path / "models")
+    folder.rename(tmp_path / "gone")
+    assert Loader().load(read_bundle(tmp_path / "models/sentiment")).manifest.backbone is None

@@ -10,7 +10,7 @@ from esgscore_training import trainer
 from esgscore_training.calibration import fit_calibration
 from esgscore_training.dataset import load_dataset
 from esgscore_training.examples import Example, Source
-from esgscore_training.objectives import Classification
+from esgscore_training.objectives import Classification, TwoTowers
 from esgscore_training.recipe import read_recipe
 from esgscore_training.sources import SOURCES
 
@@ -25,7 +25,7 @@ def _toy_examples(task):
         text = f"{WORDS[label]} {WORDS[label]} {index}"
         if task == "relevance":
             theme = chance.choice(list(WORDS)) if split == "dev" else label
-            yield Example(text, ("relevant",) if theme == label else (), split, text, query=theme)
+            yield Example(text, ("relevant",) if theme == label else (), split, text, theme, far_off=theme == "risk")
         else:
             yield Example(text, ({"risk": "energy"}.get(label, "water") if task == "topics" else label,), split, text)
 
@@ -77,12 +77,17 @@ def test_from_recipe_to_served_model(tmp_path, recipe, run_command):
     assert "| `toy` | 120 | tests | none |" in (tmp_path / "models/sentiment/README.md").read_text()
 
 
-def test_a_stopped_run_resumes_to_the_same_weights_and_a_seed_changes_them(tmp_path, recipe, run_command, monkeypatch):
-    train = "train", recipe(dropout="true", epochs=1), "-o"
+@pytest.mark.parametrize(
+    ("task", "head", "kind"), [("sentiment", "mean", Classification), ("relevance", "towers", TwoTowers)]
+)
+def test_a_stopped_run_resumes_to_the_same_weights_and_a_seed_changes_them(
+    tmp_path, recipe, run_command, monkeypatch, task, head, kind
+):
+    train = "train", recipe(task, head=head, dropout="true", epochs=1), "-o"
     run_command(*train, tmp_path / "straight")
     run_command(*train, tmp_path / "reseeded", "--seed=1")
 
-    steps, loss = [], Classification.loss
+    steps, loss = [], kind.loss
 
     def interrupted(objective, examples):
         steps.append(len(examples))
@@ -90,7 +95,7 @@ def test_a_stopped_run_resumes_to_the_same_weights_and_a_seed_changes_them(tmp_p
             raise KeyboardInterrupt
         return loss(objective, examples)
 
-    monkeypatch.setattr(Classification, "loss", interrupted)
+    monkeypatch.setattr(kind, "loss", interrupted)
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     run_command(*train, tmp_path / "stopped", fails=True)
     run_command(*train, tmp_path / "stopped")

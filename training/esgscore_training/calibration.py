@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from esgscore_server.manifest import Calibration
+from esgscore_training.measures import micro_f1
 
 
 def fit_calibration(outputs: Tensor, truth: Tensor, judged: Tensor, multi_label: bool) -> Calibration:
@@ -32,9 +33,4 @@ def fit_calibration(outputs: Tensor, truth: Tensor, judged: Tensor, multi_label:
 
 def best_threshold(probabilities: NDArray[np.float32], truth: NDArray[np.bool_]) -> float:
     """The threshold with the best F1, in steps of 0.05."""
-
-    def f1(threshold: float) -> float:
-        selected = probabilities >= threshold
-        return float(2 * (selected & truth).sum() / max(1, selected.sum() + truth.sum()))
-
-    return max((step / 20 for step in range(1, 20)), key=f1)
+    return max((step / 20 for step in range(1, 20)), key=lambda threshold: micro_f1(truth, probabilities >= threshold))

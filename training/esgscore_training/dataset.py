@@ -3,13 +3,15 @@
 import logging
 import random
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from esgscore.errors import InvalidInputError
+from esgscore_server.manifest import DataSource
 from esgscore_server.tasks import CLAIMS, TASKS
-from esgscore_training.examples import Example, MissingDataError
+from esgscore_training.examples import Example, MissingDataError, Source
 from esgscore_training.recipe import Recipe
 from esgscore_training.sources import SOURCES
 from esgscore_training.splits import LeakGuard
@@ -26,6 +28,7 @@ _BURIED_BYTES = 480
 class Dataset:
     train: dict[str, list[Example]]
     dev: dict[str, list[Example]]
+    credits: list[DataSource]
 
     def epoch(self, recipe: Recipe, number: int) -> list[list[Example]]:
         """One epoch's batches, shuffled. Every epoch has the same number."""
@@ -74,31 +77,35 @@ def _chunks(examples: list[Example], size: int) -> list[list[Example]]:
     return [examples[start : start + size] for start in range(0, len(examples), size)]
 
 
-def load_dataset(recipe: Recipe, folder: Path) -> Dataset:
-    loaded = {name: SOURCES[name].load(folder) for name in dict.fromkeys([*recipe.train, *recipe.dev])}
+def load_dataset(recipe: Recipe, folder: Path, sources: Mapping[str, Source] = SOURCES) -> Dataset:
+    loaded = {name: sources[name].load(folder) for name in dict.fromkeys([*recipe.train, *recipe.dev])}
     for name in recipe.held_out:
         with suppress(MissingDataError):  # nothing leaks into a benchmark that cannot be run
-            loaded[name] = SOURCES[name].load(folder)
+            loaded[name] = sources[name].load(folder)
 
     def own_texts(example: Example) -> list[str]:
         # Themes are shared between splits by design; claims are not.
         return [example.text, example.query] if recipe.task == CLAIMS.name else [example.text]
 
     held_out = (example for examples in loaded.values() for example in examples if example.split != "train")
-    guard = LeakGuard(text for example in held_out for text in own_texts(example))
+    guard = LeakGuard(text for example in held_out for text in own_texts(example) if recipe.drop_leaks)
     train = {}
     for name in recipe.train:
         examples = [example for example in loaded[name] if example.split == "train"]
         train[name] = [example for example in examples if not any(map(guard.leaks, own_texts(example)))]
         log.info("%s: %d examples, %d more dropped as leaks", name, len(train[name]), len(examples) - len(train[name]))
     dev = {name: [example for example in loaded[name] if example.split == "dev"] for name in recipe.dev}
-    for split, sources in (("training", train), ("dev", dev)):
-        for name, examples in sources.items():
+    for split, by_source in (("training", train), ("dev", dev)):
+        for name, examples in by_source.items():
             if not examples:
                 raise InvalidInputError(f"{name} has no {split} examples; take it out of the recipe")
-            if TASKS[recipe.task].multi_label:
-                sources[name] = _merge_repeats(examples)
-    return Dataset(train, dev)
+            if recipe.description().multi_label:
+                by_source[name] = _merge_repeats(examples)
+    credits = [
+        DataSource(name=name, credit=sources[name].credit, terms=sources[name].terms, examples=len(examples))
+        for name, examples in train.items()
+    ]
+    return Dataset(train, dev, credits)
 
 
 def _merge_repeats(examples: list[Example]) -> list[Example]:

@@ -1,5 +1,7 @@
 """What every source of data yields."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 
 from esgscore.errors import InvalidInputError
 from esgscore_training.splits import Split
+
+_NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Example:
     language: str = "en"
     # The labels whose absence means "no". None: all of them.
     judged: frozenset[str] | None = None
+    # For relevance: the theme is so far from the domain that no other example's passage bears on it.
+    far_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,11 @@ class Source:
 
 class MissingDataError(InvalidInputError):
     """A source's file is not in the data folder."""
+
+
+def label_name(written: str) -> str:
+    """A label as people write it, such as "Biodiversity & Land Use", in the form that models use."""
+    return "_".join(re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", written.lower()).translate(_NO_ACCENTS)))
 
 
 def label_matrix(examples: Sequence[Example], labels: Sequence[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -1,7 +1,9 @@
 """How a network reads examples, and the loss that it learns from."""
 
+import tempfile
 from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -16,14 +18,19 @@ from esgscore_training.examples import Example, label_matrix
 _GROUP_TOKENS = 768
 # Cosines become logits as `(cosine - _COSINE_CENTRE) * _COSINE_SCALE` while training.
 _COSINE_SCALE, _COSINE_CENTRE = 20.0, 0.5
+_REMEMBERED = {"themes": 128, "passages": 2048}
 
 
 class Classification:
     """Labels for a text, or for a pair read as one sequence."""
 
-    def __init__(self, network: Network, windower: Windower, description: Description) -> None:
-        self._network, self._windower, self._description = network, windower, description
+    def __init__(self, network: Network, description: Description) -> None:
+        self._network, self._description = network, description
+        with tempfile.TemporaryDirectory() as scratch:
+            self._windower = Windower(network.tokenizer_file(Path(scratch)))
         self._window = cache(self._first_window)
+        # What the loss keeps from earlier batches.
+        self.memory: dict[str, Tensor] = {}
 
     def outputs(self, examples: Sequence[Example]) -> Tensor:
         """Before calibration: one row per example, one column per label."""
@@ -61,11 +68,11 @@ class Classification:
 class TwoTowers(Classification):
     """Themes and passages embedded apart. In a batch, every pair not known to be relevant is a negative."""
 
-    def __init__(
-        self, network: Network, windower: Windower, description: Description, known: Iterable[Example]
-    ) -> None:
-        super().__init__(network, windower, description)
+    def __init__(self, network: Network, description: Description, known: Sequence[Example]) -> None:
+        super().__init__(network, description)
         self._relevant = {(example.query, example.text) for example in known if example.labels}
+        self._far_themes = {example.query for example in known if example.far_off}
+        self._far_passages = {passage for theme, passage in self._relevant if theme in self._far_themes}
 
     def outputs(self, examples: Sequence[Example]) -> Tensor:
         vectors = self._embed(text for example in examples for text in (example.query, example.text))
@@ -80,7 +87,26 @@ class TwoTowers(Classification):
         logits = (cosines - _COSINE_CENTRE) * _COSINE_SCALE
         # Ranking orders the matches; the yes-or-no term lets one threshold serve every theme.
         each = functional.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none")
-        return (_ranking_loss(logits, truth) + _ranking_loss(logits.T, truth.T)) / 2 + each.sum(0).mean() / 4
+        ranking = (_ranking_loss(logits, truth) + _ranking_loss(logits.T, truth.T)) / 2
+        return ranking + each.sum(0).mean() / 4 + self._false_match_loss(themes, passages) / len(passages)
+
+    def _false_match_loss(self, themes: dict[str, Tensor], passages: dict[str, Tensor]) -> Tensor:
+        """A batch holds dozens of passages and a plan thousands, so far-off themes also meet earlier batches."""
+        fresh = {
+            "themes": [vector for theme, vector in themes.items() if theme in self._far_themes],
+            "passages": [vector for passage, vector in passages.items() if passage not in self._far_passages],
+        }
+        loss = torch.zeros(())
+        for side, other in (("themes", "passages"), ("passages", "themes")):
+            if fresh[side]:
+                vectors = torch.stack(fresh[side])
+                if other in self.memory:
+                    with torch.autocast("cpu", enabled=False):
+                        logits = (vectors @ self.memory[other].T - _COSINE_CENTRE) * _COSINE_SCALE
+                    loss = loss + functional.softplus(logits.logsumexp(1)).sum()
+                earlier = [self.memory[side]] if side in self.memory else []
+                self.memory[side] = torch.cat([vectors.detach(), *earlier])[: _REMEMBERED[side]]
+        return loss
 
     def _embed(self, texts: Iterable[str]) -> dict[str, Tensor]:
         distinct = list(dict.fromkeys(texts))

@@ -30,6 +30,9 @@ class Recipe(Record):
     id: str
     task: str
     languages: list[str]
+    # Default: the task's own.
+    labels: list[str] = []
+    multi_label: bool | None = None
     window_tokens: int = 128
     pair_order: Literal["query_then_text", "text_then_query"] = "query_then_text"
     # Source name to passes per epoch: 0.5 draws a new half each time.
@@ -38,34 +41,41 @@ class Recipe(Record):
     dev: list[str] = Field(min_length=1)
     # Benchmarks beyond those two lists whose dev and test texts must stay out of training.
     held_out: list[str] = []
+    # Off only to follow a paper whose splits leak.
+    drop_leaks: bool = True
+    # Those of `dev` that calibrate, where some are closer to the truth. Default: all.
+    calibrate_on: list[str] = []
     # The share of short examples set among sentences with nothing to report, so that a key sentence
     # still counts in a full window.
     buried: float = Field(default=0, ge=0, le=1)
     # For multi-label tasks. Default: the one with the best F1 on dev.
     threshold: float | None = Field(default=None, gt=0, lt=1)
+    known_failures: list[str] = []
     model: Architecture
     schedule: Schedule = Schedule()
 
     def description(self) -> Description:
         """The model as far as it is known before training."""
         task = TASKS[self.task]
-        labels = self.model.head_labels or list(task.labels)
+        labels = self.model.head_labels or self.labels or list(task.labels)
+        multi_label = task.multi_label if self.multi_label is None else self.multi_label
         pair_reading = "towers" if self.model.head == "towers" else self.pair_order
         return Description(
             id=self.id,
             task=self.task,
             labels=labels,
-            multi_label=task.multi_label,
+            multi_label=multi_label,
             languages=self.languages,
             window_tokens=self.window_tokens,
             reads=pair_reading if task.has_query else "texts",
-            thresholds=dict.fromkeys(labels, self.threshold or 0.5) if task.multi_label else {},
+            thresholds=dict.fromkeys(labels, self.threshold or 0.5) if multi_label else {},
+            known_failures=self.known_failures,
         )
 
 
 def read_recipe(name: str) -> Recipe:
     """A recipe file, or the name of one that ships."""
-    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.glob("*.toml"))}
+    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.rglob("*.toml"))}
     path = shipped.get(name, Path(name))
     if not path.is_file():
         raise InvalidInputError(f"no recipe {name}; give a TOML file or one of {', '.join(shipped)}")
@@ -75,6 +85,8 @@ def read_recipe(name: str) -> Recipe:
             raise InvalidInputError(f"task must be one of {', '.join(TASKS)}")
         if recipe.model.head == "towers" and recipe.task != "relevance":
             raise InvalidInputError("only relevance can have two towers")
+        if not set(recipe.calibrate_on) <= set(recipe.dev):
+            raise InvalidInputError("calibrate_on may name only sources that are in dev")
         recipe.description()
         for source in (*recipe.train, *recipe.dev, *recipe.held_out):
             source_for(source, recipe.task)

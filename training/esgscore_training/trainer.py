@@ -1,7 +1,9 @@
 """Trains one recipe's adapter, with early stopping and checkpoints that resume exactly."""
 
+import hashlib
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -14,22 +16,19 @@ from tqdm import tqdm
 from esgscore.errors import InvalidInputError
 from esgscore_export.network import Network
 from esgscore_export.run import save_run
-from esgscore_server.backbone import TOKENIZER, backbone_file
-from esgscore_server.decisions import probabilities
-from esgscore_server.manifest import DataSource, Description
-from esgscore_server.windows import Windower
+from esgscore_server.decisions import Floats, probabilities
+from esgscore_server.manifest import Description
 from esgscore_training.calibration import best_threshold, fit_calibration
 from esgscore_training.dataset import Dataset
-from esgscore_training.examples import label_matrix
+from esgscore_training.examples import Example, label_matrix
 from esgscore_training.objectives import Classification, TwoTowers
 from esgscore_training.recipe import Recipe
-from esgscore_training.sources import SOURCES
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 60.0
-# A new head starts from nothing, so it learns faster than the adapter.
-_HEAD_SPEED_UP = 5
+# A new head starts from nothing, so it learns faster than the rest.
+_HEAD_SPEED_UP, _LEAST_HEAD_RATE = 5, 2e-3
 
 
 @dataclass
@@ -50,13 +49,12 @@ class Trainer:
         self._description = recipe.description()
         torch.manual_seed(recipe.schedule.seed)
         self._network = Network(recipe.model, len(self._description.labels))
-        self._bfloat16 = _use_bfloat16(self._network)
-        windower = Windower(backbone_file(recipe.model.backbone, recipe.model.revision, TOKENIZER))
+        self._bfloat16 = use_bfloat16(self._network)
         examples = [example for source in data.train.values() for example in source]
         self._objective = (
-            TwoTowers(self._network, windower, self._description, examples)
+            TwoTowers(self._network, self._description, examples)
             if self._description.reads == "towers"
-            else Classification(self._network, windower, self._description)
+            else Classification(self._network, self._description)
         )
         if isinstance(head := self._network.head, nn.Linear):
             # Starting at each label's frequency spares the adapter from having to learn that most are absent.
@@ -79,22 +77,26 @@ class Trainer:
             log.info("epoch %d: dev average precision %s", len(progress.dev_scores), scores)
             self._save_checkpoint()
         self._network.load_tuned_weights(progress.best_weights)
-        description = self._calibrated()
-        save_run(self._folder, self._network, description)
-        return description
+        self._description = self._calibrated()
+        save_run(self._folder, self._network, self._description)
+        return self._description
+
+    def predict(self, examples: Sequence[Example]) -> Floats:
+        """The torch model's probabilities, for studies whose models are never served."""
+        return probabilities(self._outputs(examples).numpy(), self._description)
 
     def _train_epoch(self, epoch: int) -> None:
         schedule = self._recipe.schedule
         batches = self._data.epoch(self._recipe, epoch)
         steps = len(batches)
         done, saved_at = self._progress.step - epoch * steps, time.monotonic()
+        peaks = schedule.learning_rate, max(schedule.learning_rate * _HEAD_SPEED_UP, _LEAST_HEAD_RATE)
         self._network.train(schedule.dropout)
         for batch in tqdm(batches[done:], f"epoch {epoch + 1}", steps, initial=done, leave=False, disable=None):
             # Up for the first twentieth of training, then straight down.
             share = (self._progress.step + 0.5) / (steps * schedule.epochs)
-            rate = schedule.learning_rate * min(20 * share, (1 - share) / 0.95)
-            adapter_group, head_group = self._optimiser.param_groups
-            adapter_group["lr"], head_group["lr"] = rate, rate * _HEAD_SPEED_UP
+            for group, peak in zip(self._optimiser.param_groups, peaks, strict=True):
+                group["lr"] = peak * min(20 * share, (1 - share) / 0.95)
             with torch.autocast("cpu", enabled=self._bfloat16):
                 loss = self._objective.loss(batch)
             self._optimiser.zero_grad()
@@ -107,9 +109,12 @@ class Trainer:
                 saved_at = time.monotonic()
 
     def _dev_outputs(self) -> dict[str, Tensor]:
+        return {name: self._outputs(examples) for name, examples in self._data.dev.items()}
+
+    def _outputs(self, examples: Sequence[Example]) -> Tensor:
         self._network.eval()
         with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
-            return {name: self._objective.outputs(examples) for name, examples in self._data.dev.items()}
+            return self._objective.outputs(examples)
 
     def _dev_scores(self, outputs: dict[str, Tensor]) -> dict[str, float]:
         """Per source, the mean over labels of average precision, which needs no threshold."""
@@ -130,18 +135,16 @@ class Trainer:
 
     def _calibrated(self) -> Description:
         by_source = self._dev_outputs()
-        outputs = torch.cat(list(by_source.values()))
-        examples = [example for source in self._data.dev.values() for example in source]
+        names = self._recipe.calibrate_on or self._recipe.dev
+        outputs = torch.cat([by_source[name] for name in names])
+        examples = [example for name in names for example in self._data.dev[name]]
         truth, judged = label_matrix(examples, self._description.labels)
         multi_label = self._description.multi_label
         description = self._description.model_copy(
             update={
                 "calibration": fit_calibration(outputs, torch.from_numpy(truth), torch.from_numpy(judged), multi_label),
                 "scores": {f"{name}, dev: average precision": v for name, v in self._dev_scores(by_source).items()},
-                "sources": [
-                    DataSource(name=name, credit=SOURCES[name].credit, terms=SOURCES[name].terms, examples=len(rows))
-                    for name, rows in self._data.train.items()
-                ],
+                "sources": self._data.credits,
             }
         )
         if multi_label and self._recipe.threshold is None:
@@ -151,8 +154,9 @@ class Trainer:
 
     def _identity(self) -> str:
         """What a checkpoint depends on. The rest of a recipe may change, and only repeats the last step."""
-        sizes = {name: len(examples) for name, examples in self._data.train.items()}
-        return f"{self._recipe.model_dump_json(exclude={'id', 'languages', 'threshold'})} {sizes}"
+        rows = [(e.query, e.text, e.labels) for examples in self._data.train.values() for e in examples]
+        free = {"id", "languages", "threshold", "calibrate_on", "known_failures"}
+        return f"{self._recipe.model_dump_json(exclude=free)} {hashlib.sha256(repr(rows).encode()).hexdigest()}"
 
     def _save_checkpoint(self) -> None:
         state = {
@@ -161,6 +165,7 @@ class Trainer:
             "weights": self._network.tuned_weights(),
             "optimiser": self._optimiser.state_dict(),
             "random": torch.get_rng_state(),
+            "memory": self._objective.memory,
         }
         self._folder.mkdir(parents=True, exist_ok=True)
         partial = self._checkpoint.with_suffix(".partial")
@@ -179,10 +184,11 @@ class Trainer:
         self._network.load_tuned_weights(state["weights"])
         self._optimiser.load_state_dict(state["optimiser"])
         torch.set_rng_state(state["random"])
+        self._objective.memory = state["memory"]
         log.info("resuming at step %d", self._progress.step)
 
 
-def _use_bfloat16(network: Network) -> bool:
+def use_bfloat16(network: Network) -> bool:
     """Where the processor has bfloat16, training is nearly three times as fast with it."""
     capabilities = torch.cpu.get_capabilities()
     if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):

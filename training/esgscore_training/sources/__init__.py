@@ -4,7 +4,7 @@ from functools import partial
 
 from esgscore.errors import InvalidInputError
 from esgscore_training.examples import Source
-from esgscore_training.sources import claims, corporate, ndc, own
+from esgscore_training.sources import claims, corporate, headers, ndc, own
 
 _WORLD_BANK = "World Bank NDC Platform", "CC BY 4.0"
 _WRI = "Climate Watch (WRI); SDG texts from Open SDG", "CC BY 4.0; MIT"
@@ -22,14 +22,20 @@ SOURCES = {
     for source in (
         Source("sdg_links", "relevance", ndc.sdg_links, *_WRI),
         Source("sdg_pairs", "relevance", ndc.sdg_pairs, *_WRI),
+        Source("translated_links", "relevance", ndc.translated_sdg_links, *_WRI),
         Source("subsector_links", "relevance", ndc.subsector_links, *_WORLD_BANK),
+        Source("subsector_pairs", "relevance", lambda f: ndc.with_negatives(ndc.subsector_links(f)), *_WORLD_BANK),
         Source("unseen_themes", "relevance", ndc.unseen_themes, *_WORLD_BANK),
         Source("labelled_themes", "relevance", own.themes, *_LABELLED),
         Source("written_themes", "relevance", own.written_themes, *_WRITTEN),
+        Source("joined_themes", "relevance", own.joined_themes, *_LABELLED),
+        Source("theme_pairs", "relevance", own.theme_pairs, *_LABELLED),
+        Source("far_off_themes", "relevance", lambda _: own.far_off_themes(), *_WRITTEN),
         Source("absent_themes", "relevance", own.absent_themes, *_LABELLED),
         Source("sdg_benchmark", "relevance", ndc.sdg_expert_pairs, "SDG Classification Expert Group", "MIT", "score"),
         Source("ndc_sectors", "topics", ndc.sectors, *_WORLD_BANK),
         Source("labelled_topics", "topics", partial(own.labelled, column="topics"), *_LABELLED),
+        Source("ndc_headers", "topics", headers.ndc_headers, "Climate Watch; labels from its headers", "CC BY 4.0"),
         Source("off_topic", "topics", lambda _: own.off_topic(), *_WRITTEN),
         Source("labelled_sentiment", "sentiment", partial(own.labelled, column="sentiment"), *_LABELLED),
         Source("written_sentiment", "sentiment", lambda _: own.written("sentiment"), *_WRITTEN),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from esgscore_training.examples import Example
-from esgscore_training.sources.files import json_lines
+from esgscore_training.sources.files import json_lines, table
 from esgscore_training.splits import split_of, text_key
 
 
@@ -33,6 +33,10 @@ def unrelated_evidence(folder: Path) -> Iterator[Example]:
         if others := [other["evidence"] for other in pools[split] if other["article"] not in articles]:
             evidence = random.Random(row["claim"]).choice(others)
             yield Example(evidence, ("not_enough_info",), split, row["claim_id"], query=row["claim"])
+
+
+def ipcc_statements(folder: Path) -> list[str]:
+    return [row.statement for row in table(folder / "ipcc_statements/ipcc_statements_dataset.tsv", "\t")]
 
 
 def fool_me_twice(folder: Path) -> Iterator[Example]:

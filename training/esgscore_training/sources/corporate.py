@@ -1,12 +1,11 @@
 """Public sets of company news and reports, labelled with ESG issues or sentiment."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from esgscore_server.tasks import ESG, SENTIMENT
-from esgscore_training.examples import Example
+from esgscore_training.examples import Example, label_name
 from esgscore_training.sources.files import json_lines, table
 from esgscore_training.splits import Split, split_of, text_key
 
@@ -47,7 +46,7 @@ def ml_esg(folder: Path) -> Iterator[Example]:
     """Nothing shipped trains on it, so every row outside dev is test."""
     for language in ("en", "fr"):
         for row in json.loads((folder / f"ml_esg/FinESG-2023_Train_{language.upper()}.json").read_bytes()):
-            issue = "_".join(re.findall(r"[a-z]+", row["ESG_label"].lower()))
+            issue = label_name(row["ESG_label"])
             split = split_of(row["URL"])
             text = f"{row['news_title']}. {row['news_content']}"
             yield Example(text, (issue,), "test" if split == "train" else split, row["URL"], language=language)

@@ -5,6 +5,7 @@ import re
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,6 +91,12 @@ def sdg_titles(folder: Path, language: str) -> dict[str, str]:
     return {k.removesuffix("-title").replace("-", "."): v for k, v in titles.items() if k.endswith("-title")}
 
 
+def translated_titles(folder: Path, language: str) -> dict[str, str]:
+    """By English title."""
+    titles = sdg_titles(folder, language)
+    return {title: titles.get(number, title) for number, title in sdg_titles(folder, "en").items()}
+
+
 def sdg_links(folder: Path) -> list[Example]:
     titles = sdg_titles(folder, "en")
     links = []
@@ -101,8 +108,15 @@ def sdg_links(folder: Path) -> list[Example]:
     return list(dict.fromkeys(links))
 
 
+def translated_sdg_links(folder: Path) -> Iterator[Example]:
+    """The English passages, with their targets in French and Spanish."""
+    links = sdg_links(folder)
+    for titles in (translated_titles(folder, language) for language in ("fr", "es")):
+        yield from (replace(link, query=titles[link.query]) for link in links)
+
+
 def sdg_pairs(folder: Path) -> Iterator[Example]:
-    return _with_negatives(sdg_links(folder))
+    return with_negatives(sdg_links(folder))
 
 
 def subsector_links(folder: Path) -> list[Example]:
@@ -112,7 +126,7 @@ def subsector_links(folder: Path) -> list[Example]:
 
 def unseen_themes(folder: Path) -> Iterator[Example]:
     """Split by theme, not by country."""
-    return (pair for pair in _with_negatives(_subsector_links(folder)) if pair.split != "train")
+    return (pair for pair in with_negatives(_subsector_links(folder)) if pair.split != "train")
 
 
 def held_out_themes(folder: Path) -> set[str]:
@@ -129,7 +143,7 @@ def _subsector_links(folder: Path) -> list[Example]:
     return list(dict.fromkeys(links))
 
 
-def _with_negatives(links: list[Example]) -> Iterator[Example]:
+def with_negatives(links: list[Example]) -> Iterator[Example]:
     """Each link, then its passage with the theme of another link in its country and split.
 
     Nobody judged these negatives. A link that has none is left out, so that the classes stay even.

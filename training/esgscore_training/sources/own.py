@@ -11,6 +11,7 @@ from esgscore.documents import Passage, split_sentences
 from esgscore.errors import InvalidInputError
 from esgscore_training.examples import Example
 from esgscore_training.sources import ndc
+from esgscore_training.sources.claims import ipcc_statements
 from esgscore_training.sources.files import json_lines, table
 from esgscore_training.splits import Split, split_of, text_hash
 
@@ -72,6 +73,31 @@ def written_themes(folder: Path) -> Iterator[Example]:
                 yield Example(row["passage"], ndc.RELEVANT, _written_split(theme), theme, theme, row["language"])
 
 
+def far_off_themes() -> Iterator[Example]:
+    """Themes that no plan treats, many of them in a plan's words, each with a passage that does."""
+    for row in rows(TEXTS / "written/far_off_themes.tsv"):
+        theme = row["theme"]
+        yield Example(row["passage"], ndc.RELEVANT, _written_split(theme), theme, theme, row["language"], far_off=True)
+
+
+def joined_themes(folder: Path) -> Iterator[Example]:
+    """A short theme with one or two others, as users list them. A passage on any of them is relevant."""
+    short = [example for example in themes(folder) if len(example.query.split()) <= 5]
+    for example in short:
+        chance = random.Random(example.text)
+        parts = [example.query, *(other.query for other in chance.sample(short, chance.randint(1, 2)))]
+        chance.shuffle(parts)
+        yield replace(example, query=chance.choice(["; ", ", ", " and ", " or "]).join(parts))
+
+
+def theme_pairs(folder: Path) -> Iterator[Example]:
+    """The labelled and written themes, each with a negative, for dev and for models that read pairs."""
+    links = [*themes(folder), *written_themes(folder)]
+    # A negative has the theme of a passage of the same kind.
+    kinds = [replace(link, group="plans" if len(link.group) == 3 else "others") for link in links]
+    return (replace(pair, group=pair.text) for pair in ndc.with_negatives(kinds))
+
+
 def labelled(folder: Path, column: str) -> Iterator[Example]:
     for text, row in _labelled_rows(folder, column):
         yield Example(text.text, _labels(row[column]), text.split, text.group, language=text.language)
@@ -98,7 +124,7 @@ def absent_themes(folder: Path) -> Iterator[Example]:
         for row in rows(TEXTS / "written/absent_themes.tsv"):
             theme = row["theme"]
             for filler in random.Random(theme).sample(pools[_written_split(theme)], 3):
-                yield replace(filler, group=theme, query=theme)
+                yield replace(filler, group=theme, query=theme, far_off=True)
 
 
 def _labelled_rows(folder: Path, column: str) -> Iterator[tuple[Example, dict[str, str]]]:
@@ -117,7 +143,7 @@ def _labelled_rows(folder: Path, column: str) -> Iterator[tuple[Example, dict[st
 @cache
 def _public_texts(folder: Path) -> dict[str, Example]:
     """By hash, every public sentence that the project may have labelled."""
-    loose = [row.statement for row in table(folder / "ipcc_statements/ipcc_statements_dataset.tsv", "\t")]
+    loose = ipcc_statements(folder)
     for name in ("e", "s", "g", "banks"):
         loose += [row.text for row in table(folder / f"corporate_sentences/{name}_train.parquet")]
     abstracts = [row["abstract"] or "" for row in json_lines(folder / "climate_abstracts/openalex.jsonl.gz")]

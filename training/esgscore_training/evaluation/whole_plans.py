@@ -2,12 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from esgscore_server.scorer import Scorer
-from esgscore_training.examples import Example
-from esgscore_training.measures import Figure, mean, measure
+from esgscore_training.evaluation.cases import Cases, Findings
+from esgscore_training.measures import mean, measure
 from esgscore_training.sources.ndc import pages
 from esgscore_training.splits import text_key
 
@@ -36,9 +33,10 @@ ABSENT_THEMES = (
 )
 
 
-def whole_plan_figures(scorer: Scorer, links: Sequence[Example], folder: Path) -> Iterator[Figure]:
+def whole_plans(cases: Cases) -> Findings:
     """Each country's English first NDC against its linked targets and the absent themes, at the model's threshold."""
-    plans = {page.country: page for page in pages(folder) if page.name.endswith("-first_ndc-EN.html")}
+    scorer, links = cases.scorer, cases.examples
+    plans = {page.country: page for page in pages(cases.folder) if page.name.endswith("-first_ndc-EN.html")}
     # Per figure, (country, value) for each link or theme.
     found: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for country in sorted(plans.keys() & {link.group for link in links}):

@@ -1,0 +1,1 @@
+"""Scores bundles through the same code that serves them."""

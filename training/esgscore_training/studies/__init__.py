@@ -1,0 +1,1 @@
+"""Experiments that train their own models: the papers' protocols, and cross-validation."""
