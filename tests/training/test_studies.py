@@ -23,11 +23,16 @@ def _scores(printed):
 @pytest.fixture
 def small_recipe(tmp_path, backbone):
     def write(name, epochs):
-        shipped = next(SHIPPED_RECIPES.rglob(f"{name}.toml")).read_text().partition("[model]")[0]
+        shipped = (
+            next(SHIPPED_RECIPES.rglob(f"{name}.toml"))
+            .read_text()
+            .partition("[model]")[0]
+            .replace("esg = 1", "esg = 5")
+        )
         path = tmp_path / "recipe.toml"
         path.write_text(
             f"{shipped}[model]\nbackbone = '{backbone}'\nadapter = 'full'\n"
-            f"[schedule]\nepochs = {epochs}\nbatch_size = 2\nlearning_rate = 0.002\n"
+            f"[schedule]\nepochs = {epochs}\nbatch_size = 2\nlearning_rate = 0.0007\n"
         )
         return path
 

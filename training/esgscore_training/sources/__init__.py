@@ -38,12 +38,14 @@ SOURCES = {
         Source("ndc_headers", "topics", headers.ndc_headers, "Climate Watch; labels from its headers", "CC BY 4.0"),
         Source("off_topic", "topics", lambda _: own.off_topic(), *_WRITTEN),
         Source("labelled_sentiment", "sentiment", partial(own.labelled, column="sentiment"), *_LABELLED),
-        Source("written_sentiment", "sentiment", lambda _: own.written("sentiment"), *_WRITTEN),
+        Source("written_sentiment", "sentiment", lambda _: own.written("sentiment", "esg_*", "off_topic"), *_WRITTEN),
+        Source("disclosure_tone", "sentiment", lambda _: own.written("sentiment", "disclosures*"), *_WRITTEN),
         Source(
             "climate_sentiment", "sentiment", corporate.climate_sentiment, "Bingler et al.", "CC BY-NC-SA 4.0", "score"
         ),
         Source("labelled_issues", "esg", partial(own.labelled, column="issues"), *_LABELLED),
-        Source("written_issues", "esg", lambda _: own.written("issues"), *_WRITTEN),
+        Source("written_issues", "esg", lambda _: own.written("issues", "esg_*", "off_topic"), *_WRITTEN),
+        Source("disclosure_issues", "esg", lambda _: own.written("issues", "disclosures*"), *_WRITTEN),
         Source("dynamic_esg", "esg", corporate.dynamic_esg, "DynamicESG, Tseng et al.", "CC BY-SA 4.0"),
         Source("chinese_reports", "esg", corporate.chinese_reports, "the LCYgogogo ESG dataset", "MIT"),
         Source("ml_esg", "esg", corporate.ml_esg, "the FinNLP-2023 organisers", "unclear", "score"),

@@ -35,9 +35,9 @@ def _written_split(text: str) -> Split:
     return "dev" if random.Random(text).random() < 0.1 else "train"
 
 
-def written(column: str) -> Iterator[Example]:
-    """The texts of every written file that has this column of labels."""
-    for path in sorted(TEXTS.glob("written/*.tsv")):
+def written(column: str, *files: str) -> Iterator[Example]:
+    """The texts of the written files that match a pattern and have this column of labels."""
+    for path in sorted(path for pattern in files for path in TEXTS.glob(f"written/{pattern}.tsv")):
         for row in rows(path):
             if column in row:
                 text = row["text"]
@@ -58,7 +58,11 @@ def written_claims() -> Iterator[Example]:
 
 def unrelated_written_claims() -> Iterator[Example]:
     """Written claims, each with a sentence about something else. Inference models take that for a refutation."""
-    sentences = [text for text in written("issues") if text.language == "en" and len(text.text.split()) < 35]
+    sentences = [
+        text
+        for text in written("issues", "esg_en_*", "off_topic")
+        if text.language == "en" and len(text.text.split()) < 35
+    ]
     pools = {split: [text.text for text in sentences if text.split == split] for split in ("train", "dev")}
     for claim in written_claims():
         evidence = random.Random(claim.query).choice(pools[str(claim.split)])

@@ -22,7 +22,8 @@ _SPACE = [
     Integer(2, 4),  # degree
     Categorical(["linear", "poly", "rbf"]),
 ]
-_CUTS = np.linspace(-0.9, 0, 19)
+# Of two that tie, the first wins.
+_CUTS = np.linspace(0, -0.9, 19)
 
 
 class FrozenSvm:
