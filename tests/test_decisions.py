@@ -18,6 +18,10 @@ TONE = Description(**COMMON, task="sentiment", labels=["risk", "neutral", "oppor
 TOPICS = Description(
     **COMMON, task="topics", labels=["a", "b", "c"], multi_label=True, thresholds={"a": 0.5, "b": 0.9, "c": 0.1}
 )
+STANCE = Description(
+    **COMMON | {"reads": "text_then_query"}, task="claims", labels=["supports", "refutes", "not_enough_info"],
+    multi_label=False, label_weights={"refutes": 2.5},
+)  # fmt: skip
 
 
 def test_probabilities_are_calibrated_and_survive_extremes():
@@ -46,15 +50,25 @@ def test_each_text_is_decided_by_its_own_windows(counts, seed):
         start += count
 
 
+def test_a_weighted_label_is_selected_at_a_lower_probability():
+    chances = np.array([[0.1, 0.3, 0.6], [0.1, 0.2, 0.7]], dtype=np.float32)
+    assert selections(chances, STANCE).argmax(1).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize(
-    ("supporting", "refuting", "expected"),
+    ("supporting", "refuting", "unrelated", "expected"),
     [
-        ([], [], "not_enough_info"),
-        ([0.6], [], "supports"),
-        ([], [0.6], "refutes"),
-        ([0.9, 0.8], [0.9], "disputed"),
-        ([0.9] * 20, [0.7] * 2, "supports"),
+        ([], [], 0, "not_enough_info"),
+        ([], [], 5, "not_enough_info"),
+        ([0.6], [], 4, "supports"),
+        ([], [0.35], 4, "refutes"),
+        ([0.9, 0.8], [0.9], 2, "disputed"),
+        ([0.9] * 20, [0.7] * 2, 0, "supports"),
+        ([0.6] * 4, [0.4] * 4, 1000, "not_enough_info"),
+        ([0.95], [0.4] * 4, 1000, "supports"),
+        ([0.95], [0.9], 1000, "disputed"),
     ],
 )
-def test_verdict(supporting, refuting, expected):
-    assert verdict(np.array(supporting), np.array(refuting)) == expected
+def test_verdict(supporting, refuting, unrelated, expected):
+    pieces = [[p, 0, 1 - p] for p in supporting] + [[0, p, 1 - p] for p in refuting] + [[0.1, 0.1, 0.8]] * unrelated
+    assert verdict(np.array(pieces).reshape(-1, 3), STANCE) == expected

@@ -41,8 +41,8 @@ class Bundle:
     def version(self) -> str:
         """Follows whatever changes answers, and nothing else."""
         fields = {
-            "backbone", "calibration", "files", "labels", "languages", "multi_label", "precision", "reads",
-            "thresholds", "window_tokens",
+            "backbone", "calibration", "files", "label_weights", "labels", "languages", "multi_label", "precision",
+            "reads", "thresholds", "window_tokens",
         }  # fmt: skip
         behaviour = json.dumps(self.manifest.model_dump(include=fields), sort_keys=True)
         return hashlib.sha256(behaviour.encode()).hexdigest()[:12]

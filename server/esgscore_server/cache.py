@@ -7,6 +7,7 @@ import platform
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +71,10 @@ class Cache:
         int8 = manifest.precision == "int8"
         try:
             model = onnx.load(bundle.folder / GRAPH, load_external_data=False)
-            graph.restore_backbone(model, weights)
-            table = graph.lift_embeddings(model, half=int8)
-            model = graph.optimise(model, int8)
+            table = graph.lift_embeddings(model, weights, half=int8)
+            embeddings = None if table is None else self._store(partial(np.save, arr=table))
+            del table
+            model = graph.optimise(model, weights, int8)
         except OSError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no common base
@@ -80,7 +82,7 @@ class Cache:
         prepared = Prepared(
             graph=self._store(lambda path: path.write_bytes(model.SerializeToString())),
             tokenizer=self._store(lambda path: shutil.copyfile(tokenizer, path)),
-            embeddings=None if table is None else self._store(lambda path: np.save(path, table)),
+            embeddings=embeddings,
         )
         self._partial.write_text(prepared.model_dump_json(), encoding="utf-8")
         self._partial.replace(self._index(bundle))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esgscore_server.manifest import Description
-from esgscore_server.tasks import TASKS
+from esgscore_server.tasks import CLAIMS, TASKS
 
 Floats = NDArray[np.float32]
 Bools = NDArray[np.bool_]
@@ -16,6 +16,8 @@ VerdictName = Literal["supports", "refutes", "not_enough_info", "disputed"]
 # A claim is disputed when the weaker side holds this share of the weight. A share, unlike "any
 # evidence", does not creep towards disputed as evidence and its stray errors pile up.
 DISPUTED_SHARE = 0.25
+# Stances are calibrated on five pieces a claim. Among a thousand, a few unrelated ones would take a side by chance.
+_USUAL_PIECES, _DOUBT_GROWTH = 5, 0.25
 
 
 def probabilities(outputs: Floats, model: Description) -> Floats:
@@ -48,13 +50,17 @@ def deciding_windows(windows: Floats, counts: Sequence[int], model: Description)
 def selections(chances: Floats, model: Description) -> Bools:
     if model.multi_label:
         return chances >= np.array([model.thresholds[label] for label in model.labels], dtype=np.float32)
-    result: Bools = np.arange(chances.shape[-1]) == chances.argmax(-1)[..., None]
+    weighted = chances * [model.label_weights.get(label, 1) for label in model.labels]
+    result: Bools = np.arange(chances.shape[-1]) == weighted.argmax(-1)[..., None]
     return result
 
 
-def verdict(supporting: Floats, refuting: Floats) -> VerdictName:
-    """From the probabilities of the evidence that took each side."""
-    support, refutation = float(supporting.sum()), float(refuting.sum())
+def verdict(evidence: Floats, model: Description) -> VerdictName:
+    """From each piece's probabilities. The more pieces there are, the surer one must be to count."""
+    doubt = max(1, len(evidence) / _USUAL_PIECES) ** _DOUBT_GROWTH
+    taken = selections(evidence * np.where(np.array(model.labels) == CLAIMS.background, doubt, 1), model)
+    totals = dict(zip(model.labels, (evidence * taken).sum(0).tolist(), strict=True))
+    support, refutation = totals["supports"], totals["refutes"]
     if support + refutation == 0:
         return "not_enough_info"
     if min(support, refutation) >= DISPUTED_SHARE * (support + refutation):

@@ -14,21 +14,17 @@ from esgscore_server.engine import EMBEDDINGS
 from esgscore_server.quantize import quantize
 
 
-def restore_backbone(model: onnx.ModelProto, weights: Path | None) -> None:
-    """Fills in the tensors that the graph holds only as a place in the backbone's safetensors file."""
-    for tensor in model.graph.initializer:
-        if tensor.data_location == TensorProto.EXTERNAL:
-            if weights is None:
-                raise ModelError("its graph needs a backbone that its manifest does not name")
-            place = {entry.key: entry.value for entry in tensor.external_data}
-            with weights.open("rb") as file:
-                file.seek(int(place["offset"]))
-                tensor.raw_data = file.read(int(place["length"]))
-            tensor.data_location = TensorProto.DEFAULT
-            del tensor.external_data[:]
+def _values(tensor: TensorProto, weights: Path | None) -> NDArray[np.generic]:
+    """A tensor of the graph, or one that the graph holds only as a place in the backbone's safetensors file."""
+    if tensor.data_location != TensorProto.EXTERNAL:
+        return numpy_helper.to_array(tensor)
+    if weights is None:
+        raise ModelError("its graph needs a backbone that its manifest does not name")
+    offset = next(int(entry.value) for entry in tensor.external_data if entry.key == "offset")
+    return np.memmap(weights, helper.tensor_dtype_to_np_dtype(tensor.data_type), "r", offset, tuple(tensor.dims))
 
 
-def lift_embeddings(model: onnx.ModelProto, half: bool) -> NDArray[np.generic] | None:
+def lift_embeddings(model: onnx.ModelProto, weights: Path | None, half: bool) -> NDArray[np.generic] | None:
     """Takes the word embedding table out of the graph, which then takes looked-up rows as an input.
 
     The table is most of a multilingual model, and outside the graphs one copy serves every task.
@@ -42,7 +38,7 @@ def lift_embeddings(model: onnx.ModelProto, half: bool) -> NDArray[np.generic] |
         return None
     if sum(node.input[0] in other.input for other in graph.node) > 1:
         return None
-    table = numpy_helper.to_array(tensors[node.input[0]]).astype(np.float16 if half else np.float32)
+    table = np.array(_values(tensors[node.input[0]], weights), np.float16 if half else np.float32)
     graph.initializer.remove(tensors[node.input[0]])
     kind = helper.np_dtype_to_tensor_dtype(table.dtype)
     graph.input.append(helper.make_tensor_value_info(EMBEDDINGS, kind, [None, None, table.shape[1]]))
@@ -50,20 +46,32 @@ def lift_embeddings(model: onnx.ModelProto, half: bool) -> NDArray[np.generic] |
     return table
 
 
-def optimise(model: onnx.ModelProto, int8: bool) -> onnx.ModelProto:
-    """Folds constants, which merges LoRA into the backbone. The result suits any processor."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.log_severity_level = 3
+def optimise(model: onnx.ModelProto, weights: Path | None, int8: bool) -> onnx.ModelProto:
+    """Restores the backbone and folds constants, which merges LoRA into it. The result suits any processor."""
     with tempfile.TemporaryDirectory() as scratch:
-        options.optimized_model_filepath = str(Path(scratch, "folded.onnx"))
-        onnxruntime.InferenceSession(
-            model.SerializeToString(),
-            options,
-            providers=["CPUExecutionProvider"],
-            disabled_optimizers=["MatMulAddFusion"],  # it would hide products from `quantize`
-        )
-        folded = onnx.load(options.optimized_model_filepath)
+        _fold(model, weights, Path(scratch, "folded.onnx"))
+        folded = onnx.load(Path(scratch, "folded.onnx"))
     if int8:
         quantize(folded)
     return folded
+
+
+def _fold(model: onnx.ModelProto, weights: Path | None, target: Path) -> None:
+    # Mapped from their file, since each copy of a backbone costs hundreds of MB.
+    frozen = {
+        tensor.name: onnxruntime.OrtValue.ortvalue_from_numpy(_values(tensor, weights))
+        for tensor in model.graph.initializer
+        if tensor.data_location == TensorProto.EXTERNAL
+    }
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 3
+    options.optimized_model_filepath = str(target)
+    options.add_external_initializers(list(frozen), list(frozen.values()))
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    onnxruntime.InferenceSession(
+        model.SerializeToString(),
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=["MatMulAddFusion"],  # it would hide products from `quantize`
+    )

@@ -70,6 +70,8 @@ class Description(Record):
     reads: Literal["texts", "towers", "query_then_text", "text_then_query"]
     calibration: Calibration = Calibration()
     thresholds: dict[Label, Annotated[float, Field(gt=0, lt=1)]] = {}
+    # Where labels exclude each other, the largest product of probability and weight is selected. Default: 1.
+    label_weights: dict[Label, Annotated[float, Field(gt=0)]] = {}
     sources: list[DataSource] = []
     scores: dict[str, float] = {}
     known_failures: list[str] = []
@@ -92,6 +94,8 @@ class Description(Record):
             raise ValueError(f"a {task.name} model cannot read {self.reads}")
         if self.multi_label and set(self.thresholds) != labels:
             raise ValueError("a multi-label model needs one threshold per label")
+        if not set(self.label_weights) <= (set() if self.multi_label else labels):
+            raise ValueError("label_weights is for the labels of a model that selects exactly one")
         return self
 
     @property

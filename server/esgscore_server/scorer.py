@@ -126,7 +126,7 @@ class Scorer:
             sides = [scores.column("supports"), scores.column("refutes")]
             chances, taken = scores.probabilities[:, sides], scores.selected[:, sides]
             decisive = np.lexsort((-chances.max(1), ~taken.any(1)))[: top_k or None]
-            verdict = decisions.verdict(chances[taken[:, 0], 0], chances[taken[:, 1], 1])
+            verdict = decisions.verdict(scores.probabilities[scores.selected.any(1)], model.manifest)
             return verdict, _ranking(scores, sorted(decisive.tolist()), foreign)
 
         works = await asyncio.to_thread(plan)

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pandas as pd
 import pytest
 
-import test_shipped_models
+import cases
 from esgscore import UnavailableError
 from esgscore_server.bundle import find_bundles
 from esgscore_server.tasks import TASKS
@@ -129,10 +129,11 @@ def test_shipped_models_and_recipes_use_only_data_that_may_ship():
 
 def test_the_projects_own_labels_are_valid_and_hold_no_test_case():
     tasks = {"topics": "topics", "issues": "esg", "sentiment": "sentiment", "stance": "claims"}
-    cases = LeakGuard([*test_shipped_models.TOPIC_CASES.values(), *test_shipped_models.ISSUE_CASES.values()])
+    translated = [text for texts in cases.TRANSLATED_ISSUE_CASES.values() for text in texts]
+    guard = LeakGuard([*cases.TOPIC_CASES.values(), *cases.ISSUE_CASES.values(), *cases.BAD_NEWS, *translated])
     for path in own.TEXTS.glob("*/*.tsv"):
         for row in own.rows(path):
             assert None not in (*row, *row.values()), path
-            assert not cases.leaks(row.get("text", "")), path
+            assert not guard.leaks(row.get("text", "")), row
             for column in tasks.keys() & row.keys():
                 assert set(row[column].split(",")) <= {"", *TASKS[tasks[column]].labels}, path

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.metrics import confusion_matrix, f1_score
 
+from cases import BAD_NEWS, FELL, ROSE, TOPIC_CASES
 from esgscore.documents import Passage
 from esgscore_server.bundle import SHIPPED, read_bundle
 from esgscore_training import measures
@@ -15,7 +16,6 @@ from esgscore_training.evaluation import details
 from esgscore_training.evaluation.cases import Answers
 from esgscore_training.sources.twins import aligned
 from samples import quick
-from test_shipped_models import BAD_NEWS, FELL, ROSE, TOPIC_CASES
 
 
 @pytest.fixture(autouse=True)
@@ -35,13 +35,13 @@ def _figures(folder):
 
 
 def test_a_users_file_gets_figures_per_label_and_a_plot(tmp_path, run_command):
-    # The model takes all five for risk, so the last label is its one error.
-    labels = ["Risk"] * 4 + ["neutral"]
+    # The model takes all seven for risk, so the last label is its one error.
+    labels = ["Risk"] * 6 + ["neutral"]
     file = _table(tmp_path / "own.csv", ["Our labels"], ["Sentence", "Tone"], *zip(BAD_NEWS, labels, strict=True))
     command = "evaluate", "sentiment", "--file", file, "--text-column=sentence", "--label-column=TONE", "-o"
     printed = run_command(*command, tmp_path / "out")
-    assert _figures(tmp_path / "out")["macro-F1"] == pytest.approx((8 / 9 + 0) / 2, abs=1e-4)
-    assert ["risk", "4", "0.800", "1.000", "0.889"] in [line.split()[:5] for line in printed.splitlines()]
+    assert _figures(tmp_path / "out")["macro-F1"] == pytest.approx((12 / 13 + 0) / 2, abs=1e-4)
+    assert ["risk", "6", "0.857", "1.000", "0.923"] in [line.split()[:5] for line in printed.splitlines()]
     assert (tmp_path / "out/sentiment.png").read_bytes().startswith(b"\x89PNG")
     assert "sentiment,neutral,1,0.0,0.0,0.0" in (tmp_path / "out/labels.csv").read_text()
     assert "is not empty" in run_command(*command, tmp_path / "out", fails=True)

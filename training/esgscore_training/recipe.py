@@ -50,6 +50,8 @@ class Recipe(Record):
     buried: float = Field(default=0, ge=0, le=1)
     # For multi-label tasks. Default: the one with the best F1 on dev.
     threshold: float | None = Field(default=None, gt=0, lt=1)
+    # For the others: a rare label that is worth selecting at a lower probability.
+    label_weights: dict[str, PositiveFloat] = {}
     known_failures: list[str] = []
     model: Architecture
     schedule: Schedule = Schedule()
@@ -69,6 +71,7 @@ class Recipe(Record):
             window_tokens=self.window_tokens,
             reads=pair_reading if task.has_query else "texts",
             thresholds=dict.fromkeys(labels, self.threshold or 0.5) if multi_label else {},
+            label_weights=self.label_weights,
             known_failures=self.known_failures,
         )
 

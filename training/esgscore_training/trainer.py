@@ -155,7 +155,7 @@ class Trainer:
     def _identity(self) -> str:
         """What a checkpoint depends on. The rest of a recipe may change, and only repeats the last step."""
         rows = [(e.query, e.text, e.labels) for examples in self._data.train.values() for e in examples]
-        free = {"id", "languages", "threshold", "calibrate_on", "known_failures"}
+        free = {"id", "languages", "threshold", "calibrate_on", "label_weights", "known_failures"}
         return f"{self._recipe.model_dump_json(exclude=free)} {hashlib.sha256(repr(rows).encode()).hexdigest()}"
 
     def _save_checkpoint(self) -> None:

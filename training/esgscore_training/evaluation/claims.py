@@ -17,7 +17,7 @@ from esgscore_training.measures import likeliest, macro_f1, mean, measure
 from esgscore_training.sources.claims import ipcc_statements
 
 _VERDICTS = (*CLAIMS.labels, "disputed")
-_EVIDENCE_SIZES, _GROWN_CLAIMS = (5, 50, 1000), 30
+_EVIDENCE_SIZES, _GROWN_CLAIMS = (5, 50, 1000), 12
 
 
 def _by_claim(examples: Sequence[Example]) -> list[list[Example]]:
@@ -33,8 +33,10 @@ def claim_findings(scorer: Scorer, examples: Sequence[Example]) -> Findings:
     examples = [example for pairs in claims for example in pairs]
     columns = [checked[0][1].scores.column(label) for label in CLAIMS.labels]
     chances = np.concatenate([ranking.scores.probabilities[:, columns] for _, ranking in checked])
+    selected = np.concatenate([ranking.scores.selected[:, columns] for _, ranking in checked])
+    selected[:, -1] |= ~selected.any(1)  # as the response does for a piece in another language
     truth = label_matrix(examples, CLAIMS.labels)[0]
-    answers = Answers("", CLAIMS.labels, groups_of(examples), truth, chances, likeliest(chances))
+    answers = Answers("", CLAIMS.labels, groups_of(examples), truth, chances, selected)
     yield f1_figure("pairs, macro-F1", answers)
     if (sided := truth[:, :2].any(1)).any():
         groups = np.array(answers.groups)[sided].tolist()
