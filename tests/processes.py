@@ -1,5 +1,6 @@
 """Runs esgscore's commands as a user would."""
 
+import csv
 import os
 import re
 import socket
@@ -18,10 +19,10 @@ EXAMPLE = ROOT / "examples/plan.html"
 COMMAND = str(Path(sys.executable).with_name("esgscore"))
 
 
-def esgscore(*arguments, **environment):
+def esgscore(*arguments, stdin="", **environment):
     command = [COMMAND, *map(str, arguments)]
     variables = os.environ | {name: str(value) for name, value in environment.items()}
-    return subprocess.run(command, capture_output=True, text=True, env=variables, timeout=600)
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=variables, timeout=600)
 
 
 def failure(*arguments, **environment):
@@ -30,6 +31,11 @@ def failure(*arguments, **environment):
     assert done.returncode != 0
     assert "Traceback" not in done.stderr
     return done.stderr
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def free_port():

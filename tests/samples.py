@@ -35,3 +35,7 @@ def selected(scores):
 
 def by_label(scores):
     return {score.label: score.probability for score in scores}
+
+
+def shares(profile):
+    return {share.label: share.share for share in (*profile.topics, *profile.sentiments, *profile.issues)}

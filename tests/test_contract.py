@@ -40,6 +40,7 @@ def test_grpcurl_calls_every_rpc_by_reflection(server):
         "ClassifySentence": ({"texts": SENTENCES[:1], "facets": ["FACET_TOPIC"], "tier": "TIER_FAST"}, "energy"),
         "IdentifyESGIssues": ({"texts": SENTENCES[:1]}, "carbon_emissions"),
         "CheckClaim": ({"claims": [{"text": "Homes were lost.", "evidence": SENTENCES[1:2]}]}, "VERDICT_"),
+        "ProfileDocuments": ({"documents": SENTENCES[:1]}, "overall"),
         "GetInfo": ({}, "max_texts"),
     }
     assert set(calls) == set(pb.DESCRIPTOR.services_by_name["ScoringService"].methods_by_name)

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,16 +34,27 @@ def test_a_table_as_people_save_it(tmp_path, content, encoding):
 
 
 def test_json_lines_and_workbooks(tmp_path):
-    lines = json.dumps({"Text": ROWS[0]["text"], "label": ["risk"]}) + '\n\n{"text": "NA", "label": null}\n'
+    lines = json.dumps({"TEXT": ROWS[0]["text"], "label": ["risk"]}) + '\n\n{"text": "NA", "label": null}\n'
     assert _read(tmp_path / "t.jsonl", lines) == ROWS
 
-    book = pytest.importorskip("openpyxl").Workbook()
+    book = openpyxl.Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet()
     for row in (["Labels"], [], ["Text", "Label"], *(list(row.values()) for row in ROWS)):
         sheet.append(row)
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx", ["text", "label"]) == [(4, ROWS[0]), (5, ROWS[1])]
+
+
+def test_other_columns_keep_their_names_and_a_lone_column_its_commas(tmp_path):
+    assert _read(tmp_path / "t.csv", ",ID,Text,label,ID,,Day\n,1,a,b,2,3,4") == [
+        {"ID": "1", "text": "a", "label": "b", "ID_5": "2", "column_6": "3", "Day": "4"}
+    ]
+    (tmp_path / "t.csv").write_text('Text\nFloods, again; worse\n"Rain,\nhail"')
+    assert [row.cells["text"] for row in read_table(tmp_path / "t.csv", ["text"])] == [
+        "Floods, again; worse",
+        "Rain,\nhail",
+    ]
 
 
 @quick
@@ -64,6 +76,8 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, texts, separator):
         ("t.csv", 'text,label\n"Floods,risk\nRain,risk', "unclosed quote"),
         ("t.csv", "text,label\n,\n", "no rows"),
         ("t.jsonl", '{"text": "a", "label": "b"}\n[1]', "line 2 is not a JSON object"),
+        ("t.xlsx", "text,label", "no XLSX workbook"),
+        ("t.parquet", "text,label", "no Parquet file"),
         ("t.xls", "", "save it as .csv"),
     ],
 )

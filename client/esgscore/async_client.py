@@ -10,7 +10,7 @@ import grpc
 
 from esgscore import jobs
 from esgscore.connection import CHANNEL_OPTIONS, Connection
-from esgscore.jobs import Facet, Job, Result, Tier
+from esgscore.jobs import Facet, Filters, Job, Result, Tier
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
 
@@ -25,13 +25,15 @@ class AsyncClient(Connection):
     async def score_relevance(
         self,
         themes: Iterable[str],
-        passages: Iterable[str],
+        passages: Iterable[str] = (),
         *,
+        corpus: str = "",
+        filters: Filters | None = None,
         top_k: int = 0,
         tier: Tier = "accurate",
         language: str = "",
     ) -> list[pb.ThemeResult]:
-        return await self._run(jobs.relate(themes, passages, top_k, tier, language))
+        return await self._run(jobs.relate(themes, passages, corpus, filters, top_k, tier, language))
 
     async def classify_sentences(
         self, texts: Iterable[str], *, facets: Sequence[Facet] = (), tier: Tier = "accurate", language: str = ""
@@ -44,9 +46,28 @@ class AsyncClient(Connection):
         return await self._run(jobs.identify(texts, tier, language))
 
     async def check_claims(
-        self, claims: Iterable[pb.Claim], *, top_k: int = 0, tier: Tier = "accurate", language: str = ""
+        self,
+        claims: Iterable[pb.Claim],
+        *,
+        corpus: str = "",
+        filters: Filters | None = None,
+        top_k: int = 0,
+        tier: Tier = "accurate",
+        language: str = "",
     ) -> list[pb.ClaimResult]:
-        return await self._run(jobs.check(claims, top_k, tier, language))
+        return await self._run(jobs.check(claims, corpus, filters, top_k, tier, language))
+
+    async def profile_documents(
+        self,
+        documents: Iterable[str],
+        *,
+        company_names: Iterable[str] = (),
+        quotes: int = 3,
+        tier: Tier = "accurate",
+        language: str = "",
+    ) -> pb.ProfileDocumentsResponse:
+        [response] = await self._run(jobs.profile(documents, company_names, quotes, tier, language))
+        return response
 
     async def info(self) -> pb.GetInfoResponse:
         stub = await self._stub()

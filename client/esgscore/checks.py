@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from esgscore.errors import InvalidInputError
 
+# Passages taken from a stored corpus per theme or claim, unless top_k says otherwise.
+CORPUS_MATCHES = 10
+
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 

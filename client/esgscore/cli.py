@@ -9,8 +9,8 @@ import click
 from esgscore.errors import EsgscoreError
 
 _TRAIN_PACKAGES = {
-    "adapters", "matplotlib", "openpyxl", "optimum", "pandas", "pyarrow", "pycountry", "safetensors", "simplemma",
-    "sklearn", "skopt", "torch", "transformers", "yaml",
+    "adapters", "matplotlib", "optimum", "pandas", "pycountry", "safetensors", "simplemma", "skopt", "torch",
+    "transformers", "yaml",
 }  # fmt: skip
 
 

@@ -9,7 +9,7 @@ import grpc
 
 from esgscore import jobs
 from esgscore.connection import CHANNEL_OPTIONS, Connection
-from esgscore.jobs import Facet, Job, Result, Tier
+from esgscore.jobs import Facet, Filters, Job, Result, Tier
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
 
@@ -30,14 +30,16 @@ class Client(Connection):
     def score_relevance(
         self,
         themes: Iterable[str],
-        passages: Iterable[str],
+        passages: Iterable[str] = (),
         *,
+        corpus: str = "",
+        filters: Filters | None = None,
         top_k: int = 0,
         tier: Tier = "accurate",
         language: str = "",
     ) -> list[pb.ThemeResult]:
-        """Per theme, the `top_k` best passages, or all of them."""
-        return self._run(jobs.relate(themes, passages, top_k, tier, language))
+        """Per theme, the `top_k` best passages. With 0: all of `passages`, or ten of a stored `corpus`."""
+        return self._run(jobs.relate(themes, passages, corpus, filters, top_k, tier, language))
 
     def classify_sentences(
         self, texts: Iterable[str], *, facets: Sequence[Facet] = (), tier: Tier = "accurate", language: str = ""
@@ -52,10 +54,30 @@ class Client(Connection):
         return self._run(jobs.identify(texts, tier, language))
 
     def check_claims(
-        self, claims: Iterable[pb.Claim], *, top_k: int = 0, tier: Tier = "accurate", language: str = ""
+        self,
+        claims: Iterable[pb.Claim],
+        *,
+        corpus: str = "",
+        filters: Filters | None = None,
+        top_k: int = 0,
+        tier: Tier = "accurate",
+        language: str = "",
     ) -> list[pb.ClaimResult]:
         """Per claim, a verdict and the stance of its `top_k` most decisive pieces of evidence, or of all."""
-        return self._run(jobs.check(claims, top_k, tier, language))
+        return self._run(jobs.check(claims, corpus, filters, top_k, tier, language))
+
+    def profile_documents(
+        self,
+        documents: Iterable[str],
+        *,
+        company_names: Iterable[str] = (),
+        quotes: int = 3,
+        tier: Tier = "accurate",
+        language: str = "",
+    ) -> pb.ProfileDocumentsResponse:
+        """The shares of topics, sentiments and issues in each plain text, and in all. They must fit one call."""
+        [response] = self._run(jobs.profile(documents, company_names, quotes, tier, language))
+        return response
 
     def info(self) -> pb.GetInfoResponse:
         """The server's models, labels, languages and limits."""

@@ -30,6 +30,7 @@ class Connection:
         calls_in_flight: int = 4,
         models: str | os.PathLike[str] | None = None,
         tasks: Sequence[str] = (),
+        corpora: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         """
         Args:
@@ -38,13 +39,18 @@ class Connection:
             calls_in_flight: How many of a job's calls run at once.
             models: For the embedded server, a folder of bundles that replace shipped ones.
             tasks: For the embedded server, the only tasks to load.
+            corpora: For the embedded server, folders that `esgscore index` wrote. Each has its folder's name.
         """
-        if target is not None and (models or tasks):
-            raise InvalidInputError("models and tasks are for the embedded server; leave them or the target out")
+        if target is not None and (models or tasks or corpora):
+            raise InvalidInputError(
+                "models, tasks and corpora are for the embedded server; leave them or the target out"
+            )
+        if isinstance(tasks, str) or isinstance(corpora, str | os.PathLike):
+            raise InvalidInputError("tasks and corpora must be lists")
         if target == "" or timeout <= 0 or calls_in_flight < 1:
             raise InvalidInputError("target must not be empty, and timeout and calls_in_flight must be positive")
         self._target, self._timeout, self._calls_in_flight = target or "", timeout, calls_in_flight
-        self._embedded = None if target else EmbeddedServer(models, tasks)
+        self._embedded = None if target else EmbeddedServer(models, tasks, corpora)
         self._closed = False
         self._set_up()
 

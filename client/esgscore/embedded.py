@@ -16,10 +16,13 @@ READY = "esgscore is serving on "
 class EmbeddedServer:
     """Ends when it is closed or collected, or when this process ends in any way."""
 
-    def __init__(self, models: str | os.PathLike[str] | None, tasks: Sequence[str]) -> None:
+    def __init__(
+        self, models: str | os.PathLike[str] | None, tasks: Sequence[str], corpora: Sequence[str | os.PathLike[str]]
+    ) -> None:
+        options = {"models": os.fspath(models or ""), "tasks": list(tasks), "corpora": list(map(os.fspath, corpora))}
         self.process = process = subprocess.Popen(
             # -P: files in the working directory must not stand in for libraries.
-            [sys.executable, "-P", "-m", "esgscore_server", os.fspath(models or ""), *tasks],
+            [sys.executable, "-P", "-m", "esgscore_server", json.dumps(options)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -1,23 +1,27 @@
 """Splits a job into calls that fit a server's limits, and joins their results in order. It does no I/O."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from google.protobuf.message import Message
 
-from esgscore.checks import check_texts, check_top_k
+from esgscore.checks import CORPUS_MATCHES, check_texts, check_top_k
 from esgscore.errors import EsgscoreError, InvalidInputError
 from esgscore.v1 import scoring_pb2 as pb
 
 Tier = Literal["fast", "balanced", "accurate"]
 Facet = Literal["topic", "sentiment"]
+# By column, the value or values that it may have.
+Filters = Mapping[str, str | Sequence[str]]
 Result = TypeVar("Result")
 
 # Work in one call, in `_cost`'s tokens. Short calls meet their deadlines and are cheap to retry.
 _CALL_COST = 64_000
+# A stored passage is taken to be this long, and with its source to count as this many scores.
+_STORED_CHARACTERS, _STORED_SCORES = 1000, 40
 _FACET_TASKS = {"topic": "topics", "sentiment": "sentiment"}
 
 
@@ -66,20 +70,44 @@ def _labelling(method: str, texts: Iterable[str], tasks: set[str], request: Call
     return Job(method, calls)
 
 
-def check(claims: Iterable[pb.Claim], top_k: int, tier: Tier, language: str) -> Job[pb.ClaimResult]:
+def profile(
+    documents: Iterable[str], company_names: Iterable[str], quotes: int, tier: Tier, language: str
+) -> Job[pb.ProfileDocumentsResponse]:
+    """One call, since its overall profile weighs all the documents together."""
+    request = pb.ProfileDocumentsRequest(
+        documents=_listed(documents, "documents"),
+        company_names=_listed(company_names, "company_names"),
+        quotes=quotes,
+        tier=_tier(tier),
+        language=language,
+    )
+    return Job("ProfileDocuments", lambda _: [Call(request, {})], lambda results, _, response: results.append(response))
+
+
+def check(
+    claims: Iterable[pb.Claim], corpus: str, filters: Filters | None, top_k: int, tier: Tier, language: str
+) -> Job[pb.ClaimResult]:
     """A claim and all its evidence go in one call, since the verdict weighs them together."""
     check_top_k(top_k)
     items = list(claims)
     for index, claim in enumerate(items):
         if not isinstance(claim, pb.Claim):
             raise InvalidInputError(f"claims[{index}] is a {type(claim).__name__}; give Claim(text=, evidence=)")
-        check_texts(claim.evidence, f"claims[{index}].evidence[{{}}]")
+        if not corpus:
+            check_texts(claim.evidence, f"claims[{index}].evidence[{{}}]")
     if items:
         check_texts([claim.text for claim in items], "claims[{}].text")
-    request = partial(pb.CheckClaimRequest, top_k=top_k, tier=_tier(tier), language=language)
+    request = partial(pb.CheckClaimRequest, **_search_fields(corpus, filters, top_k, tier, language))
+    retrieved = ["x" * _STORED_CHARACTERS] * max(top_k, CORPUS_MATCHES) if corpus else []
 
     def calls(info: pb.GetInfoResponse) -> Iterator[Call]:
-        sizes = [(sum(_pair_cost(claim.text, text) for text in claim.evidence), len(claim.evidence)) for claim in items]
+        sizes = [
+            (
+                sum(_pair_cost(claim.text, text) for text in retrieved or claim.evidence),
+                len(retrieved) * _STORED_SCORES + len(claim.evidence),
+            )
+            for claim in items
+        ]
         for part in _parts(sizes, info.limits):
             yield Call(request(claims=items[part]), {"claims": part.start})
 
@@ -87,13 +115,29 @@ def check(claims: Iterable[pb.Claim], top_k: int, tier: Tier, language: str) -> 
 
 
 def relate(
-    themes: Iterable[str], passages: Iterable[str], top_k: int, tier: Tier, language: str
+    themes: Iterable[str],
+    passages: Iterable[str],
+    corpus: str,
+    filters: Filters | None,
+    top_k: int,
+    tier: Tier,
+    language: str,
 ) -> Job[pb.ThemeResult]:
     check_top_k(top_k)
     queries, texts = _listed(themes, "themes"), _listed(passages, "passages")
-    if not texts:
-        raise InvalidInputError("passages is empty; give at least one")
-    request = partial(pb.ScoreRelevanceRequest, top_k=top_k, tier=_tier(tier), language=language)
+    if bool(texts) == bool(corpus):
+        raise InvalidInputError(
+            "give either passages or a corpus" if corpus else "passages is empty; give at least one"
+        )
+    request = partial(pb.ScoreRelevanceRequest, **_search_fields(corpus, filters, top_k, tier, language))
+
+    def corpus_calls(info: pb.GetInfoResponse) -> Iterator[Call]:
+        sizes = [(_cost(theme), (top_k or CORPUS_MATCHES) * _STORED_SCORES) for theme in queries]
+        for part in _parts(sizes, info.limits):
+            yield Call(request(themes=queries[part]), {"themes": part.start})
+
+    if corpus:
+        return Job("ScoreRelevance", corpus_calls)
 
     def calls(info: pb.GetInfoResponse) -> Iterator[Call]:
         limits = info.limits
@@ -122,6 +166,14 @@ def relate(
                 del result.matches[top_k or len(texts) :]
 
     return Job("ScoreRelevance", calls, join)
+
+
+def _search_fields(corpus: str, filters: Filters | None, top_k: int, tier: Tier, language: str) -> dict[str, Any]:
+    listed = [
+        pb.Filter(column=column, values=[values] if isinstance(values, str) else values)
+        for column, values in (filters or {}).items()
+    ]
+    return {"corpus": corpus, "filters": listed, "top_k": top_k, "tier": _tier(tier), "language": language}
 
 
 def _listed(texts: Iterable[str], name: str) -> list[str]:

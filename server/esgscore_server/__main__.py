@@ -1,4 +1,4 @@
-"""The embedded server, as `esgscore.embedded` starts it: MODELS (or "") and any TASKs are its arguments."""
+"""The embedded server, as `esgscore.embedded` starts it: its one argument is its options as JSON."""
 
 import asyncio
 import json
@@ -7,8 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
-from esgscore.commands import log_progress
 from esgscore.errors import EsgscoreError
+from esgscore.options import log_progress
 from esgscore_server.bundle import find_bundles
 from esgscore_server.limits import Limits
 from esgscore_server.server import Settings, serve
@@ -21,10 +21,12 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main(models: str, *tasks: str) -> None:
+def main(models: str, tasks: list[str], corpora: list[str]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     log_progress()
-    settings = Settings("127.0.0.1", port=0, metrics_port=None, threads=None, limits=Limits())
+    settings = Settings(
+        "127.0.0.1", port=0, metrics_port=None, threads=None, limits=Limits(), corpora=list(map(Path, corpora))
+    )
     try:
         asyncio.run(serve(find_bundles(Path(models) if models else None, tasks), settings))
     except EsgscoreError as error:
@@ -32,4 +34,4 @@ def main(models: str, *tasks: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**json.loads(sys.argv[1]))

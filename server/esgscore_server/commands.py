@@ -1,12 +1,12 @@
-"""`esgscore serve` and `esgscore models`. The heavy imports wait until a command runs."""
+"""`esgscore serve`, `index` and `models`. The heavy imports wait until a command runs."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import click
 
-from esgscore.commands import log_progress, models_option
+from esgscore.options import finish, input_options, inputs_from, log_progress, models_option, together
 from esgscore_server.limits import Limits
 from esgscore_server.tasks import TASKS
 
@@ -18,11 +18,14 @@ _tasks_option = click.option(
 )
 
 
-def _limit_options(command: Callable[..., None]) -> Callable[..., None]:
-    for limit in reversed(fields(Limits)):
-        flag = f"--{limit.name.replace('_', '-')}"
-        command = click.option(flag, type=_POSITIVE, default=limit.default, help=limit.metadata["help"])(command)
-    return command
+_limit_options = together(
+    *(
+        click.option(
+            f"--{limit.name.replace('_', '-')}", type=_POSITIVE, default=limit.default, help=limit.metadata["help"]
+        )
+        for limit in fields(Limits)
+    )
+)
 
 
 @click.command()
@@ -31,6 +34,13 @@ def _limit_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--metrics-port", type=_PORT, default=9464, help="The Prometheus port; 0 picks a free one.")
 @models_option
 @_tasks_option
+@click.option(
+    "--corpus",
+    "corpora",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    multiple=True,
+    help="A folder that `esgscore index` wrote, served by that folder's name; repeatable.",
+)
 @click.option("--threads", type=_POSITIVE, help="Batches run at once. [default: the CPUs it may use]")
 @_limit_options
 def serve(
@@ -39,6 +49,7 @@ def serve(
     metrics_port: int,
     models: Path | None,
     tasks: tuple[str, ...],
+    corpora: tuple[Path, ...],
     threads: int | None,
     **limits: int,
 ) -> None:
@@ -49,8 +60,30 @@ def serve(
     from esgscore_server.bundle import find_bundles
 
     log_progress()
-    settings = server.Settings(host, port, metrics_port, threads, Limits(**limits))
+    settings = server.Settings(host, port, metrics_port, threads, Limits(**limits), corpora)
     asyncio.run(server.serve(find_bundles(models, tasks), settings))
+
+
+@click.command()
+@input_options("paragraph")
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="The corpus's folder."
+)
+@click.option("--force", is_flag=True, help="Replace the corpus if it exists.")
+@models_option
+def index(output: Path, force: bool, models: Path | None, **options: Any) -> None:
+    """Store documents as a corpus, to search without reading them again.
+
+    PATHS are as for `esgscore score`. Name a corpus alone to renew it for another relevance model.
+    """
+    from esgscore_server.indexing import index_files
+
+    log_progress()
+    outcome = index_files(inputs_from(options), output, models=models, replace=force, progress=True)
+    click.echo(
+        f"Wrote {click.format_filename(output)}. Next: esgscore evidence --corpus {click.format_filename(output)}"
+    )
+    finish(outcome.notices, outcome.problems)
 
 
 @click.group()

@@ -1,10 +1,14 @@
 """What one request may hold. Each field is also a flag of `esgscore serve` and a field of GetInfo."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from esgscore.checks import check_texts
 from esgscore.errors import InvalidInputError
+
+# The most that one score takes in a response. A text there counts as the scores that it could hold.
+SCORE_BYTES = 80
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Limits:
 
     def check_scores(self, count: int, remedy: str = "split the request") -> None:
         self.check("max_scores", count, "the response would hold {} scores", remedy)
+
+
+NO_LIMITS = Limits(**{limit.name: sys.maxsize for limit in fields(Limits)})
 
 
 class TokenBudget:

@@ -8,6 +8,7 @@ import numpy as np
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 from esgscore.v1 import scoring_pb2 as pb
+from esgscore_server.corpus import Corpus
 from esgscore_server.decisions import VerdictName
 from esgscore_server.model import Model
 from esgscore_server.scorer import Ranking, Scorer, Scores
@@ -23,13 +24,13 @@ def sentences(facets: Mapping[str, Scores]) -> pb.ClassifySentenceResponse:
         for task, scores in facets.items():
             topics = task == TOPICS.name
             _add_labels(result.topics if topics else result.sentiments, scores, index)
-            (result.topic_model if topics else result.sentiment_model).CopyFrom(_reference(scores.model))
+            (result.topic_model if topics else result.sentiment_model).CopyFrom(reference(scores.model))
             result.unsupported_language = result.unsupported_language or scores.unsupported[index]
     return response
 
 
 def issues(scores: Scores) -> pb.IdentifyESGIssuesResponse:
-    response, model = pb.IdentifyESGIssuesResponse(), _reference(scores.model)
+    response, model = pb.IdentifyESGIssuesResponse(), reference(scores.model)
     for index, language in enumerate(scores.unsupported):
         result = response.results.add(model=model, unsupported_language=language)
         _add_labels(result.issues, scores, index)
@@ -46,13 +47,15 @@ def relevance(rankings: Iterable[Ranking]) -> pb.ScoreRelevanceResponse:
     response = pb.ScoreRelevanceResponse()
     for ranking in rankings:
         scores, column = ranking.scores, ranking.scores.column("relevant")
-        result = response.results.add(model=_reference(scores.model), unsupported_language=ranking.query_unsupported)
+        result = response.results.add(model=reference(scores.model), unsupported_language=ranking.query_unsupported)
         columns = (array[:, column].tolist() for array in (scores.probabilities, scores.selected, scores.spans))
         for index, language, chance, relevant, span in zip(ranking.indices, scores.unsupported, *columns, strict=True):
             match = result.matches.add(
                 passage_index=index, probability=chance, relevant=relevant, unsupported_language=language
             )
             match.span.start, match.span.end = span
+        for match, passage in zip(result.matches, ranking.passages, strict=False):
+            match.passage.CopyFrom(passage)
     return response
 
 
@@ -62,7 +65,7 @@ def claims(checked: Iterable[tuple[VerdictName, Ranking]]) -> pb.CheckClaimRespo
         scores = ranking.scores
         result = response.results.add(
             verdict=f"VERDICT_{verdict.upper()}",
-            model=_reference(scores.model),
+            model=reference(scores.model),
             unsupported_language=ranking.query_unsupported,
         )
         labels = scores.model.manifest.labels
@@ -78,13 +81,15 @@ def claims(checked: Iterable[tuple[VerdictName, Ranking]]) -> pb.CheckClaimRespo
                 },
             )
             evidence.span.start, evidence.span.end = scores.spans[row, 0].tolist()
+        for evidence, passage in zip(result.evidence, ranking.passages, strict=False):
+            evidence.passage.CopyFrom(passage)
     return response
 
 
-def info(scorer: Scorer) -> pb.GetInfoResponse:
+def info(scorer: Scorer, corpora: Mapping[str, Corpus]) -> pb.GetInfoResponse:
     models: Sequence[pb.ModelInfo] = [
         pb.ModelInfo(
-            model=_reference(model),
+            model=reference(model),
             task=task,
             labels=model.manifest.labels,
             languages=model.manifest.languages,
@@ -99,10 +104,16 @@ def info(scorer: Scorer) -> pb.GetInfoResponse:
         limits=pb.Limits(**asdict(scorer.limits)),
         device="cpu",
         threads=len(scorer.batcher.threads),
+        corpora=[
+            pb.CorpusInfo(
+                name=name, documents=corpus.manifest.documents, passages=len(corpus), columns=corpus.manifest.columns
+            )
+            for name, corpus in corpora.items()
+        ],
     )
 
 
-def _reference(model: Model) -> pb.ModelRef:
+def reference(model: Model) -> pb.ModelRef:
     return pb.ModelRef(id=model.manifest.id, version=model.version)
 
 

@@ -1,7 +1,7 @@
 """The server's core: checks a request, runs its work and decides its answers. It knows nothing of gRPC."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from esgscore.checks import check_top_k
 from esgscore.errors import ModelError
+from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server import decisions, metrics
 from esgscore_server.batcher import Batcher
 from esgscore_server.decisions import Bools, Floats, VerdictName
@@ -43,6 +44,8 @@ class Ranking:
     scores: Scores
     indices: list[int]
     query_unsupported: str
+    # Where they come from a stored corpus; `indices` are then their places there.
+    passages: Sequence[pb.Passage] = ()
 
 
 class Scorer:
@@ -52,29 +55,45 @@ class Scorer:
 
     async def label(self, tasks: Sequence[str], texts: Sequence[str], language: str = "") -> list[Scores]:
         """Per task, its scores for the texts."""
-        models = [self._model(task) for task in tasks]
+
+        def check() -> None:
+            self.limits.check_list(texts, "texts[{}]")
+            self.limits.check_scores(len(texts) * sum(len(self.model(task).manifest.labels) for task in tasks))
+
+        return await self.label_any(tasks, texts, language, "texts[{}]", check)
+
+    async def label_any(
+        self,
+        tasks: Sequence[str],
+        texts: Sequence[str],
+        language: str,
+        place: str,
+        check: Callable[[], None] | None = None,
+    ) -> list[Scores]:
+        """For any number of texts within the token budget. `check` runs first, off the event loop."""
+        models = [self.model(task) for task in tasks]
         planner = Planner(self.limits, self._languages, language)
 
         def plan() -> tuple[list[Work], list[list[str]]]:
-            self.limits.check_list(texts, "texts[{}]")
-            self.limits.check_scores(len(texts) * sum(len(model.manifest.labels) for model in models))
+            if check:
+                check()
             works = []
             for model in models:
                 with metrics.TOKENISE_SECONDS.labels(model.manifest.id).time():
-                    works.append(planner.singles(model, texts, "texts[{}]"))
+                    works.append(planner.singles(model, texts, place))
             return works, [planner.unsupported(model, texts) for model in models]
 
         works, unsupported = await asyncio.to_thread(plan)
         # Queued together, so that the models run side by side.
         running = [self._run(model, [work]) for model, work in zip(models, works, strict=True)]
         outputs = [output for [output] in await asyncio.gather(*running)]
-        return list(map(_decide, models, works, outputs, unsupported))
+        return list(map(decide, models, works, outputs, unsupported))
 
     async def relate(
         self, themes: Sequence[str], passages: Sequence[str], top_k: int = 0, language: str = ""
     ) -> list[Ranking]:
         """Per theme, the passages best first."""
-        model = self._model(RELEVANCE.name)
+        model = self.model(RELEVANCE.name)
         planner = Planner(self.limits, self._languages, language)
 
         def plan() -> list[Work]:
@@ -96,18 +115,31 @@ class Scorer:
             last = np.array(unsupported) != ""
             rankings = []
             for (work, output), foreign in zip(per_theme, planner.unsupported(model, themes), strict=True):
-                scores = _decide(model, work, output, unsupported, foreign)
+                scores = decide(model, work, output, unsupported, foreign)
                 order = np.lexsort((-scores.probabilities[:, scores.column("relevant")], last))
                 rankings.append(_ranking(scores, order[: top_k or None].tolist(), foreign))
             return rankings
 
         return await asyncio.to_thread(rank)
 
+    async def embed(self, texts: Sequence[str], place: str, language: str = "") -> tuple[Floats, Work, list[str]]:
+        """The two-tower model's vector for each window, those windows, and each text's unsupported language."""
+        model = self.model(RELEVANCE.name)
+        planner = Planner(self.limits, self._languages, language)
+
+        def plan() -> tuple[Work, list[str]]:
+            with metrics.TOKENISE_SECONDS.labels(model.manifest.id).time():
+                return planner.singles(model, texts, place), planner.unsupported(model, texts)
+
+        work, unsupported = await asyncio.to_thread(plan)
+        [vectors] = await self._run(model, [work])
+        return vectors, work, unsupported
+
     async def check(
         self, claims: Sequence[tuple[str, Sequence[str]]], top_k: int = 0, language: str = ""
     ) -> list[tuple[VerdictName, Ranking]]:
         """Per claim and its evidence, the verdict and the most decisive evidence, in input order."""
-        model = self._model(CLAIMS.name)
+        model = self.model(CLAIMS.name)
         planner = Planner(self.limits, self._languages, language)
         places = [f"claims[{index}].evidence[{{}}]" for index in range(len(claims))]
 
@@ -122,7 +154,7 @@ class Scorer:
 
         def weigh(claim: str, evidence: Sequence[str], work: Work, output: Floats) -> tuple[VerdictName, Ranking]:
             [foreign] = planner.unsupported(model, [claim])
-            scores = _decide(model, work, output, planner.unsupported(model, evidence), foreign)
+            scores = decide(model, work, output, planner.unsupported(model, evidence), foreign)
             sides = [scores.column("supports"), scores.column("refutes")]
             chances, taken = scores.probabilities[:, sides], scores.selected[:, sides]
             decisive = np.lexsort((-chances.max(1), ~taken.any(1)))[: top_k or None]
@@ -133,7 +165,7 @@ class Scorer:
         answered = zip(claims, works, await self._run(model, works), strict=True)
         return await asyncio.to_thread(lambda: [weigh(*claim, work, output) for claim, work, output in answered])
 
-    def _model(self, task: str) -> Model:
+    def model(self, task: str) -> Model:
         if task not in self.models:
             raise ModelError(f"this server has no {task} model; start it with {task} among its tasks")
         return self.models[task]
@@ -154,7 +186,7 @@ def _cosines(works: Sequence[Work], vectors: Sequence[Floats]) -> Iterable[tuple
         yield passages, (passage_vectors @ windows.T).max(1, keepdims=True)
 
 
-def _decide(model: Model, work: Work, outputs: Floats, unsupported: list[str], query_unsupported: str = "") -> Scores:
+def decide(model: Model, work: Work, outputs: Floats, unsupported: list[str], query_unsupported: str = "") -> Scores:
     per_window = decisions.probabilities(outputs, model.manifest)
     deciding = decisions.deciding_windows(per_window, work.counts, model.manifest)
     chances = np.take_along_axis(per_window, deciding, axis=0)

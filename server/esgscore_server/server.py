@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import grpc
 import prometheus_client
@@ -16,6 +17,7 @@ from esgscore.embedded import READY
 from esgscore.errors import UnavailableError
 from esgscore.v1 import scoring_pb2, scoring_pb2_grpc
 from esgscore_server.bundle import Bundle
+from esgscore_server.corpus import open_corpora
 from esgscore_server.limits import Limits
 from esgscore_server.service import Service
 from esgscore_server.startup import open_scorer
@@ -34,6 +36,7 @@ class Settings:
     metrics_port: int | None
     threads: int | None
     limits: Limits
+    corpora: Sequence[Path]
 
 
 async def serve(bundles: Sequence[Bundle], settings: Settings) -> None:
@@ -45,11 +48,12 @@ async def serve(bundles: Sequence[Bundle], settings: Settings) -> None:
         metrics_server, _ = prometheus_client.start_http_server(settings.metrics_port, host)
         log.info("Metrics at http://%s/metrics", _address(host, metrics_server.server_port))
 
+    corpora = open_corpora(settings.corpora)
     with open_scorer(bundles, settings.limits, settings.threads) as scorer:
         # gRPC's own cap lies well above ours, so that an oversized request gets our explanation.
         cap = min(4 * settings.limits.max_request_bytes + 2**22, _LARGEST_MESSAGE)
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", cap)])
-        scoring_pb2_grpc.add_ScoringServiceServicer_to_server(Service(scorer), server)
+        scoring_pb2_grpc.add_ScoringServiceServicer_to_server(Service(scorer, corpora), server)
         checks = health.aio.HealthServicer()
         await checks.set(_SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -16,7 +16,10 @@ from esgscore.errors import EsgscoreError, InvalidInputError
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore.v1.scoring_pb2_grpc import ScoringServiceServicer
 from esgscore_server import metrics, responses
+from esgscore_server.corpus import Corpus, Filters
+from esgscore_server.profiles import DEFAULT_QUOTES, profile_documents
 from esgscore_server.scorer import Scorer
+from esgscore_server.search import Search
 from esgscore_server.tasks import ESG, SENTIMENT, TOPICS
 
 log = logging.getLogger(__name__)
@@ -67,17 +70,32 @@ def _error_info(error: EsgscoreError) -> tuple[tuple[str, bytes]]:
     return (("grpc-status-details-bin", status.SerializeToString()),)
 
 
+def _filters(request: pb.ScoreRelevanceRequest | pb.CheckClaimRequest, own_texts: str) -> Filters:
+    """`own_texts` names the request's field of texts to search, if it has any."""
+    if request.corpus and own_texts:
+        raise InvalidInputError(f"the request has both {own_texts} and a corpus; leave one out")
+    if request.filters and not request.corpus:
+        raise InvalidInputError("filters need a corpus; name one, or leave them out")
+    return [(each.column, each.values) for each in request.filters]
+
+
 async def _written(texts: int, write: Callable[[], _Response]) -> _Response:
     return write() if texts <= _INLINE_TEXTS else await asyncio.to_thread(write)
 
 
 class Service(ScoringServiceServicer):
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
+    def __init__(self, scorer: Scorer, corpora: Mapping[str, Corpus]) -> None:
+        self.scorer, self._search = scorer, Search(scorer, corpora)
 
     @_rpc
     async def ScoreRelevance(self, request: pb.ScoreRelevanceRequest) -> pb.ScoreRelevanceResponse:
-        rankings = await self.scorer.relate(request.themes, request.passages, request.top_k, request.language)
+        filters = _filters(request, "passages" if request.passages else "")
+        if request.corpus:
+            rankings = await self._search.relate(
+                request.corpus, filters, request.themes, request.top_k, request.language
+            )
+        else:
+            rankings = await self.scorer.relate(request.themes, request.passages, request.top_k, request.language)
         return await asyncio.to_thread(responses.relevance, rankings)
 
     @_rpc
@@ -97,10 +115,20 @@ class Service(ScoringServiceServicer):
     @_rpc
     async def CheckClaim(self, request: pb.CheckClaimRequest) -> pb.CheckClaimResponse:
         self.scorer.limits.check("max_texts", len(request.claims), "claims has {} items")
-        claims = [(claim.text, claim.evidence) for claim in request.claims]
-        checked = await self.scorer.check(claims, request.top_k, request.language)
+        filters = _filters(request, "evidence" if any(claim.evidence for claim in request.claims) else "")
+        if request.corpus:
+            texts = [claim.text for claim in request.claims]
+            checked = await self._search.check(request.corpus, filters, texts, request.top_k, request.language)
+        else:
+            claims = [(claim.text, claim.evidence) for claim in request.claims]
+            checked = await self.scorer.check(claims, request.top_k, request.language)
         return await asyncio.to_thread(responses.claims, checked)
 
     @_rpc
+    async def ProfileDocuments(self, request: pb.ProfileDocumentsRequest) -> pb.ProfileDocumentsResponse:
+        quotes = request.quotes if request.HasField("quotes") else DEFAULT_QUOTES
+        return await profile_documents(self.scorer, request.documents, request.company_names, quotes, request.language)
+
+    @_rpc
     async def GetInfo(self, request: pb.GetInfoRequest) -> pb.GetInfoResponse:
-        return responses.info(self.scorer)
+        return responses.info(self.scorer, self._search.corpora)

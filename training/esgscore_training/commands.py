@@ -6,9 +6,8 @@ from typing import Literal
 
 import click
 
-from esgscore.commands import log_progress, models_option
+from esgscore.options import FILE, log_progress, models_option
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _data_folder = click.option(
     "--data",
     "folder",
@@ -90,8 +89,8 @@ _study_folder = click.option(
 
 
 @reproduce.command("ndc")
-@click.argument("pages", nargs=-1, type=_FILE)
-@click.option("--keywords", type=_FILE, help="A table with the columns topic and keyword. [default: the project's]")
+@click.argument("pages", nargs=-1, type=FILE)
+@click.option("--keywords", type=FILE, help="A table with the columns topic and keyword. [default: the project's]")
 @click.option("--recipe", "recipes", multiple=True, help="A model to train too, such as ndc-bert; repeatable.")
 @_study_folder
 @_data_folder
@@ -182,7 +181,7 @@ def reproduce_folds(recipe: str, output: Path, folder: Path) -> None:
 @click.command()
 @click.argument("benchmarks", nargs=-1)
 @click.option("--split", type=click.Choice(["dev", "test"]), default="test", help="Choose on dev; report test.")
-@click.option("--file", type=_FILE, help="Score your own labelled table for the one task named.")
+@click.option("--file", type=FILE, help="Score your own labelled table for the one task named.")
 @click.option("--text-column", default="text", help="In --file.")
 @click.option("--label-column", default="label", help="In --file.")
 @click.option("--group-column", help="In --file: rows that are alike, such as a report's, for the intervals.")
@@ -212,9 +211,11 @@ def evaluate(
     bootstrap interval.
     """
     from esgscore_server.bundle import find_bundles
+    from esgscore_server.limits import NO_LIMITS
+    from esgscore_server.startup import open_scorer
     from esgscore_server.tasks import TASKS
     from esgscore_training.evaluation import own_file, report
-    from esgscore_training.evaluation.benchmarks import run_benchmarks, unlimited_scorer
+    from esgscore_training.evaluation.benchmarks import run_benchmarks
 
     log_progress()
     if record and (file or split != "test" or not models):
@@ -227,7 +228,7 @@ def evaluate(
         [bundle] = find_bundles(models, benchmarks)
         model = bundle.manifest
         examples = own_file.read_labelled(file, own_file.Columns(text_column, label_column, group_column), model)
-        with unlimited_scorer([bundle]) as scorer:
+        with open_scorer([bundle], NO_LIMITS) as scorer:
             findings = own_file.file_findings(scorer, model, examples)
             report.report(((model.task, found) for found in findings), True, output)
     else:

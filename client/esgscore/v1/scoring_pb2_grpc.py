@@ -58,6 +58,11 @@ class ScoringServiceStub(object):
                 request_serializer=esgscore_dot_v1_dot_scoring__pb2.CheckClaimRequest.SerializeToString,
                 response_deserializer=esgscore_dot_v1_dot_scoring__pb2.CheckClaimResponse.FromString,
                 _registered_method=True)
+        self.ProfileDocuments = channel.unary_unary(
+                '/esgscore.v1.ScoringService/ProfileDocuments',
+                request_serializer=esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsRequest.SerializeToString,
+                response_deserializer=esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsResponse.FromString,
+                _registered_method=True)
         self.GetInfo = channel.unary_unary(
                 '/esgscore.v1.ScoringService/GetInfo',
                 request_serializer=esgscore_dot_v1_dot_scoring__pb2.GetInfoRequest.SerializeToString,
@@ -100,8 +105,15 @@ class ScoringServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ProfileDocuments(self, request, context):
+        """Sums up whole documents: how much of their text is about each topic and issue, and in what tone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetInfo(self, request, context):
-        """Describes the server's models and limits.
+        """Describes the server's models, corpora and limits.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -129,6 +141,11 @@ def add_ScoringServiceServicer_to_server(servicer, server):
                     servicer.CheckClaim,
                     request_deserializer=esgscore_dot_v1_dot_scoring__pb2.CheckClaimRequest.FromString,
                     response_serializer=esgscore_dot_v1_dot_scoring__pb2.CheckClaimResponse.SerializeToString,
+            ),
+            'ProfileDocuments': grpc.unary_unary_rpc_method_handler(
+                    servicer.ProfileDocuments,
+                    request_deserializer=esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsRequest.FromString,
+                    response_serializer=esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsResponse.SerializeToString,
             ),
             'GetInfo': grpc.unary_unary_rpc_method_handler(
                     servicer.GetInfo,
@@ -248,6 +265,33 @@ class ScoringService(object):
             '/esgscore.v1.ScoringService/CheckClaim',
             esgscore_dot_v1_dot_scoring__pb2.CheckClaimRequest.SerializeToString,
             esgscore_dot_v1_dot_scoring__pb2.CheckClaimResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ProfileDocuments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/esgscore.v1.ScoringService/ProfileDocuments',
+            esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsRequest.SerializeToString,
+            esgscore_dot_v1_dot_scoring__pb2.ProfileDocumentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

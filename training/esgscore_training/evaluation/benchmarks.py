@@ -1,17 +1,13 @@
 """The public benchmarks by name."""
 
 import logging
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import fields
 from pathlib import Path
 
 from esgscore.errors import InvalidInputError
-from esgscore_server.bundle import Bundle, find_bundles
-from esgscore_server.limits import Limits
+from esgscore_server.bundle import find_bundles
+from esgscore_server.limits import NO_LIMITS
 from esgscore_server.manifest import Figure
-from esgscore_server.scorer import Scorer
 from esgscore_server.startup import open_scorer
 from esgscore_training.evaluation import claims, labels, languages, relevance
 from esgscore_training.evaluation.cases import Answers, Cases, Findings
@@ -39,10 +35,6 @@ BENCHMARKS: dict[str, tuple[str, Callable[[Cases], Findings]]] = {
 TASK_OF = {name: SOURCES[source].task for name, (source, _) in BENCHMARKS.items()}
 
 
-def unlimited_scorer(bundles: Sequence[Bundle]) -> AbstractContextManager[Scorer]:
-    return open_scorer(bundles, Limits(**{limit.name: sys.maxsize for limit in fields(Limits)}))
-
-
 def run_benchmarks(
     names: Sequence[str], split: Split, models: Path | None, folder: Path
 ) -> Iterator[tuple[str, Figure | Answers]]:
@@ -59,7 +51,7 @@ def run_benchmarks(
                 log.warning("Skipping %s: %s", name, error)
     if not loaded:
         raise InvalidInputError(f"{folder} holds none of these benchmarks")
-    with unlimited_scorer(find_bundles(models, {TASK_OF[name] for name in loaded})) as scorer:
+    with open_scorer(find_bundles(models, {TASK_OF[name] for name in loaded}), NO_LIMITS) as scorer:
         for name, examples in loaded.items():
             for finding in BENCHMARKS[name][1](Cases(scorer, split, examples, folder)):
                 yield name, finding

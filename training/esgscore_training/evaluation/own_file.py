@@ -31,7 +31,7 @@ class Columns(NamedTuple):
 
 def read_labelled(path: Path, columns: Columns, model: Description) -> list[Example]:
     query = _QUERY_COLUMNS.get(model.task)
-    text, label, group = (" ".join((name or "").split()).casefold() for name in columns)
+    text, label, group = columns
     examples = []
     for row in read_table(path, [name for name in (text, label, group, query) if name]):
         if empty := [name for name in (text, query) if name and not row.cells[name]]:

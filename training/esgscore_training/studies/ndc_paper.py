@@ -1,6 +1,5 @@
 """Corringham et al., "BERT Classification of Paris Agreement Climate Action Plans": weak labels and classifiers."""
 
-import csv
 import logging
 import random
 from collections import Counter
@@ -12,7 +11,7 @@ import numpy as np
 
 from esgscore.documents import read_paragraphs
 from esgscore.errors import InvalidInputError
-from esgscore.table import as_text
+from esgscore.table_writer import write_table
 from esgscore_server.manifest import Figure
 from esgscore_training.examples import Example
 from esgscore_training.measures import measure, weighted_f1
@@ -61,6 +60,5 @@ def ndc_paper(
 
 def _write_labels(path: Path, examples: Sequence[Example]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        rows = ((as_text(example.text), example.labels[0], example.split) for example in examples)
-        csv.writer(file).writerows([("text", "label", "split"), *rows])
+    rows = ((example.text, example.labels[0], example.split) for example in examples)
+    write_table(path, dict.fromkeys(["text", "label", "split"], str), rows, replace=True)
