@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from esgscore.documents import read_paragraphs
+from esgscore.documents import Passage, decode, html_paragraphs, read_paragraphs
 from esgscore.errors import InvalidInputError
 from esgscore.table import as_text
 from esgscore_server.manifest import Figure
@@ -29,7 +29,7 @@ def ndc_paper(
     pages: Sequence[Path], keyword_file: Path | None, recipes: Sequence[Recipe], folder: Path, output: Path
 ) -> Iterator[tuple[str, Figure]]:
     """Each classifier's weighted F1 against the weak labels of the test sentences."""
-    sentences = headers.kept_sentences(map(read_paragraphs, pages) if pages else headers.first_plans(folder))
+    sentences = headers.kept_sentences(map(_paragraphs, pages) if pages else headers.first_plans(folder))
     keywords = headers.Keywords(keyword_file or headers.KEYWORDS, sentences)
     examples = headers.weakly_labelled(sentences, keywords)
     if len({example.split for example in examples}) < 3:
@@ -57,6 +57,12 @@ def ndc_paper(
         recipe = recipe.model_copy(update={"labels": keywords.labels})
         chances, _ = train_and_predict(recipe, {_SOURCE: source}, test, folder, output / recipe.id)
         yield scored(recipe.id, [keywords.labels[column] for column in chances.argmax(1)])
+
+
+def _paragraphs(page: Path) -> list[Passage]:
+    """HTML is read cell by cell, like the plans that are the default."""
+    is_html = page.suffix.lower() in (".html", ".htm")
+    return html_paragraphs(decode(page.read_bytes())) if is_html else read_paragraphs(page)
 
 
 def _write_labels(path: Path, examples: Sequence[Example]) -> None:

@@ -1,0 +1,67 @@
+"""Cuts plain text into paragraphs, and paragraphs into sentences."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sentencex
+
+from esgscore.documents.model import Passage
+from esgscore.documents.wording import UNWANTED, has_letter, tidy
+
+_LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t])")
+_VISIBLE = re.compile(rf"[^\s{UNWANTED}]")
+
+
+def text_paragraphs(text: str) -> list[Passage]:
+    """Blank lines and bullets start paragraphs; other line breaks are only wrapping."""
+    return [Passage(tidied) for _, paragraph in raw_paragraphs(text) if (tidied := tidy(paragraph))]
+
+
+def split_sentences(paragraphs: list[Passage]) -> list[Passage]:
+    """Pieces with no letter are left out. A sentence cites the page where it starts."""
+    return [sentence for paragraph in paragraphs for sentence in _sentences_of(paragraph)]
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each sentence of `split_sentences(text_paragraphs(text))` starts and ends in `text`."""
+    spans = []
+    for offset, paragraph in raw_paragraphs(text):
+        tidied = tidy(paragraph)
+        # Tidying keeps exactly the visible characters, so the nth here is the nth there.
+        visible = (offset + match.start() for match in _VISIBLE.finditer(paragraph))
+        places = [-1 if character == " " else next(visible) for character in tidied]
+        spans += [(places[start], places[end - 1] + 1) for start, end in sentence_bounds(tidied)]
+    return spans
+
+
+def raw_paragraphs(text: str) -> Iterator[tuple[int, str]]:
+    """Each paragraph's offset and text. Line breaks become newlines, padded to their old length."""
+    text = _LINE_BREAK.sub(lambda match: "\n".rjust(len(match[0])), text)
+    start = 0
+    for gap in _PARAGRAPH_BREAK.finditer(text):
+        yield start, text[start : gap.start()]
+        start = gap.end()
+    yield start, text[start:]
+
+
+def sentence_bounds(paragraph: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    # The English rules also split French, Spanish and Chinese at their own stops.
+    for sentence in map(str.strip, sentencex.segment("en", paragraph)):
+        start = paragraph.index(sentence, end)
+        end = start + len(sentence)
+        if has_letter(sentence):
+            yield start, end
+
+
+def _sentences_of(paragraph: Passage) -> Iterator[Passage]:
+    if paragraph.numeric:
+        yield paragraph
+        return
+    pages = [(0, paragraph.page, paragraph.printed_page), *paragraph.later_pages]
+    for start, end in sentence_bounds(paragraph.text):
+        _, page, printed_page = pages[bisect_right(pages, start, key=lambda page: page[0]) - 1]
+        yield replace(paragraph, text=paragraph.text[start:end], page=page, printed_page=printed_page, later_pages=())
