@@ -75,6 +75,12 @@ def test_a_row_of_numbers_is_one_passage_with_caption_headers_and_units():
     assert split_sentences(parse(html)) == [Passage(text, ("Data",), "Fleet", numeric=True)]
 
 
+def test_a_table_without_a_caption_takes_its_lead_in():
+    html = """<h2>Annex</h2><p>These cuts in emissions were approved:</p>
+    <table><tr><td>Waste</td><td>47%</td></tr><tr><td>Shipping</td><td>✓</td></tr></table>"""
+    assert scored(html)[1:] == [f"These cuts in emissions were approved: {row}" for row in ("Waste: 47%", "Shipping")]
+
+
 def test_cells_keep_a_label_that_spans_rows():
     html = """<h2>Water</h2><table><tr><td rowspan=2>Actions</td><td><ul><li>Dig wells</li><li>Fix pipes</li></ul></td>
     </tr><tr><td>Meter farms</td></tr><tr><td>Budget</td><td>US$ 5,000</td></tr></table>"""
@@ -140,6 +146,10 @@ def test_spans_are_offsets_into_the_untouched_text():
     assert sentence_spans("  Seas\r\n rise. Ice melts.\r\n\r\n12\n\n海水上升。") == [(2, 14), (15, 25), (33, 38)]
 
 
+def test_a_very_long_paragraph_splits_like_a_short_one():
+    assert [sentence.text for sentence in split_sentences([Passage(f"{FRENCH} " * 1000)])] == [FRENCH] * 1000
+
+
 TAGS = ["table", "tr", "td", "th", "td rowspan=3", "td colspan=99999", "caption", "thead", "li", "h2", "sup", "p"]
 MARKUP = st.sampled_from([*(f"<{end}{tag}>" for tag in TAGS for end in ("", "/")), "Wells", "12", "&#xFFFE;", "&#1;"])
 
@@ -153,7 +163,7 @@ def test_any_markup_gives_text_that_xml_allows(markup):
         lxml.etree.Element("cell").text = " ".join([passage.scored_text, passage.row_name, *passage.headings])
 
 
-@pytest.mark.parametrize("piece", ["<table><tr><td>Wells", "<tr><td>Mill<td>12", "<ul><li>Dams:", "Seas rise. "])
+@pytest.mark.parametrize("piece", ["<table><tr><td>Wells", "<tr><td>Mill<td>12", "<ul><li>Dams:", "海水上升。"])
 def test_time_grows_with_the_input(piece):
     def seconds(count):
         start = time.process_time()

@@ -3,6 +3,7 @@ import zipfile
 
 import docx
 import pytest
+from docx.enum.table import WD_TABLE_DIRECTION
 
 from esgscore.documents import Passage, parse_document
 from esgscore.documents.docx import MAX_UNPACKED_BYTES
@@ -56,6 +57,14 @@ def test_merged_cells_keep_their_headers_and_labels():
         "Table 1: Water (m³) – Site: Mill – Use 2022: 40; Use 2023: 35",
         "Table 1: Water (m³) – Site: Mill – Use 2022: 4; Use 2023: 3",
     ]
+
+
+def test_a_table_stored_from_right_to_left():
+    document = docx.Document()
+    table = document.add_table(1, 2)
+    table.table_direction = WD_TABLE_DIRECTION.RTL
+    table.cell(0, 0).text, table.cell(0, 1).text = "Energy and waste", "Sectors"
+    assert read(document) == [Passage("Energy and waste", row_name="Sectors", context="Sectors")]
 
 
 def test_tracked_changes_controls_boxes_and_notes():

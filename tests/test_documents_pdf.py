@@ -119,6 +119,16 @@ def test_rows_keep_caption_and_headers_across_pages():
     ]
 
 
+def test_a_long_table_loses_no_row_to_the_margins():
+    def page(first):
+        cells = [row(55 + 15 * n, f"Site {first + n}", str(n), "7") for n in range(50)]
+        return [*row(40, "Site", "Water (m3)", "Waste (t)", font=BOLD), *(cell for line in cells for cell in line)]
+
+    assert scored(page(0), page(50), page(100)) == [
+        f"Site: Site {n} – Water (m3): {n % 50}; Waste (t): 7" for n in range(150)
+    ]
+
+
 def test_chart_numbers_and_note_numbers_go():
     chart = [text(60, 300, "300\n200\n100"), *row(350, "2020", "2021", "2022"), *row(320, "", "12%", "0.5M")]
     note = [text(60, 420, "Floods came in 2019"), text(151.2, 416, "12", 6), text(158, 420, ".")]

@@ -184,11 +184,13 @@ class _Reader:
 
     def _table(self, element: Element) -> Iterator[Block]:
         rows: list[Row] = []
+        # Word set up for Hebrew or Arabic stores even an English table from right to left.
+        direction = -1 if _is_on(_value(element, "tblPr/bidiVisual")) else 1
         for row in _nearest(element, "tr"):
             cells: list[Cell] = []
             content: list[Block] = []
             column = _number(_value(row, "trPr/gridBefore"), 0)
-            for cell in _nearest(row, "tc"):
+            for cell in list(_nearest(row, "tc"))[::direction]:
                 blocks = [block for child in _nearest(cell, "p", "tbl") for block in self._content(child)]
                 content += blocks
                 width = max(_number(_value(cell, "tcPr/gridSpan"), 1), 1)

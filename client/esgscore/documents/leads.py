@@ -23,6 +23,12 @@ class Leads:
         # The latest lead-in at each depth; prose is at 0.
         self._lead_ins: dict[int, str] = {}
 
+    @property
+    def telling_lead_in(self) -> str:
+        """The latest prose's last sentence, if it introduces what follows and needs no heading."""
+        lead_in = self._lead_ins.get(0, "")
+        return lead_in if count_words(lead_in) >= _TELLING_WORDS else ""
+
     def passage(self, paragraph: Paragraph) -> Passage:
         depth, text = paragraph.bullet_depth, paragraph.text
         lead_in = self._lead_ins.get(depth - 1) or self._lead_ins.get(0, "")

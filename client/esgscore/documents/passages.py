@@ -44,7 +44,7 @@ def to_passages(blocks: Iterable[Block]) -> list[Passage]:
                 passages.append(Leads(path.titles[:-1]).passage(Paragraph(block.text, pages=block.pages)))
             leads = Leads(path.titles)
         elif isinstance(block, Table):
-            passages += table_passages(block, path.titles)
+            passages += table_passages(block, path.titles, leads.telling_lead_in)
             leads = Leads(path.titles)
         elif has_words(block.text):
             passages.append(leads.passage(block))

@@ -12,6 +12,8 @@ from esgscore.documents.wording import UNWANTED, has_letter, tidy
 
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t])")
+# The splitter's time grows with the square of a text that is not ASCII.
+_WINDOW_CHARACTERS = 10_000
 _VISIBLE = re.compile(rf"[^\s{UNWANTED}]")
 
 
@@ -49,12 +51,17 @@ def raw_paragraphs(text: str) -> Iterator[tuple[int, str]]:
 
 def sentence_bounds(paragraph: str) -> Iterator[tuple[int, int]]:
     end = 0
-    # The English rules also split French, Spanish and Chinese at their own stops.
-    for sentence in map(str.strip, sentencex.segment("en", paragraph)):
-        start = paragraph.index(sentence, end)
-        end = start + len(sentence)
-        if has_letter(sentence):
-            yield start, end
+    while end < len(paragraph):
+        limit = end + _WINDOW_CHARACTERS
+        # The English rules also split French, Spanish and Chinese at their own stops.
+        sentences = sentencex.segment("en", paragraph[end:limit])
+        is_cut = limit < len(paragraph) and len(sentences) > 1
+        for sentence in map(str.strip, sentences[: len(sentences) - is_cut]):
+            start = paragraph.index(sentence, end)
+            end = start + len(sentence)
+            if has_letter(sentence):
+                yield start, end
+        end = max(end, limit - len(sentences[-1])) if is_cut else limit
 
 
 def _sentences_of(paragraph: Passage) -> Iterator[Passage]:

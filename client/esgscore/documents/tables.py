@@ -16,7 +16,7 @@ _LABEL_WORDS = 6
 _YEAR = re.compile(r"(?:19|20)\d\d(?: ?[-–/] ?\d{2,4})?\**")
 
 
-def table_passages(table: Table, headings: tuple[str, ...]) -> Iterator[Passage]:
+def table_passages(table: Table, headings: tuple[str, ...], lead_in: str) -> Iterator[Passage]:
     rows = [replace(row, cells=cells) for row in table.rows if (cells := [cell for cell in row.cells if cell.text])]
     if all(len(row.cells) == 1 for row in rows):
         leads = Leads(headings)
@@ -26,8 +26,11 @@ def table_passages(table: Table, headings: tuple[str, ...]) -> Iterator[Passage]
     title = table.caption[: 2 * NAME_CHARACTERS]
     if _is_title(rows[0]):
         title = " – ".join(filter(None, [title, rows.pop(0).cells[0].text]))
+    if len(title) > NAME_CHARACTERS:
+        # Too long for a cell's context, so it would be lost.
+        yield Leads(headings).passage(Paragraph(table.caption or title, pages=rows[0].cells[0].paragraphs[0].pages))
     header_count = _count_header_rows(rows)
-    writer = _RowWriter(headings, title, _column_headers(rows[:header_count]))
+    writer = _RowWriter(headings, title, lead_in or "".join(headings[-1:]), _column_headers(rows[:header_count]))
     first_column = min(row.cells[0].column for row in rows)
     header_texts = [[cell.text for cell in row.cells] for row in rows[:header_count]]
     for row, following in zip(rows[header_count:], [*rows[header_count + 1 :], None], strict=True):
@@ -98,24 +101,26 @@ def _column_headers(rows: list[Row]) -> dict[int, str]:
 
 
 class _RowWriter:
-    def __init__(self, headings: tuple[str, ...], title: str, headers: dict[int, str]) -> None:
+    def __init__(self, headings: tuple[str, ...], title: str, lead: str, headers: dict[int, str]) -> None:
         self._headings, self._title, self._headers = headings, title, headers
-        self._subject = title if 0 < len(title) <= NAME_CHARACTERS else "".join(headings[-1:])
+        self._subject = title if 0 < len(title) <= NAME_CHARACTERS else lead
         # Both last until a later row replaces them.
         self.section = self.label = ""
 
     def labelled_passages(self, cells: list[Cell]) -> Iterator[Passage]:
         first, *others = cells
         # A column that only numbers the rows leaves the naming to the next.
-        if re.fullmatch(r"\d{1,3}\.?|\(?\w[.)]", first.text) and len(others) > 1 and not is_number(others[0].text):
+        if re.fullmatch(r"\d{1,3}\.?|\(?\w[.)]", first.text) and others and not is_number(others[0].text):
             first, *others = others
-        self.label = ""
         is_name = bool(others) and len(first.text) <= NAME_CHARACTERS
-        only_amounts = all(is_number(cell.text) for cell in others)
-        if not is_name or (count_words(first.text) > _LABEL_WORDS and not only_amounts):
-            yield from self._text_passages(first)
+        self.label = ""
+        own = list(self._text_passages(first))
         self.label = first.text if is_name else ""
-        yield from self.passages(others)
+        named = list(self.passages(others))
+        is_statement = count_words(first.text) > _LABEL_WORDS and not all(passage.numeric for passage in named)
+        # A label beside nothing but tick marks would otherwise be lost.
+        has_ticks = not named and not all(is_number(cell.text) for cell in others)
+        yield from own + named if not is_name or is_statement or has_ticks else named
 
     def passages(self, cells: list[Cell]) -> Iterator[Passage]:
         amounts = [cell for cell in cells if is_number(cell.text)]
@@ -141,6 +146,6 @@ class _RowWriter:
         if has_letter(name) or has_letter("".join(self._headers.get(cell.column, "") for cell in cells)):
             row = (" – " if cells[0].column in self._headers else ": ").join(filter(None, [name, values]))
             text = " – ".join(filter(None, [self._title, row]))
-            context = "" if self._title else join_names(*self._headings[-1:])
+            context = "" if self._title else join_names(self._subject)
             _, page, printed_page = next(iter(cells[0].paragraphs[0].pages), (0, 0, ""))
             yield Passage(text, self._headings, self.label, context, page, printed_page, numeric=True)

@@ -37,7 +37,7 @@ _UNIT = (
 _NUMBER = re.compile(
     rf"[-–−+<>≤≥~≈(\s]*(?:[A-Z]{{0,3}} ?[$€£¥]|USD|EUR)? ?\d[\d\s.,'’/–%-]*{_UNIT}?[)*†\s]*", re.IGNORECASE
 )
-_NO_VALUE = re.compile(r"[-–—.]+|n[/.]?[ad]\.?|N[/.]?[AD]\.?|NE|NO|IE")
+_NO_VALUE = re.compile(r"[-–—.]+|n[/.]?[ad]\.?|N[/\\.]?[AD]\.?|NE|NO|IE")
 _PREFIXES = {"non", "low", "net", "self", "well"}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 

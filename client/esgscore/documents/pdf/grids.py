@@ -126,6 +126,9 @@ def _take_first_cell(loose: list[TextBox], box: TextBox) -> list[TextBox]:
     cell = loose[-count:]
     if count > _FIRST_CELL_PARAGRAPHS or sum(len(part.text) for part in cell) > _FIRST_CELL_CHARACTERS:
         return []
+    # A title with its text is a column beside the table.
+    if count > 1 and cell[0].size > 1.1 * cell[1].size:
+        return []
     del loose[-count:]
     return cell
 
