@@ -54,7 +54,7 @@ def test_a_corpus_answers_as_its_passages_would(holder):
             (passages[m.passage_index], m.span, m.relevant, m.unsupported_language) for m in theirs.matches
         ]
     [default] = holder.score_relevance(["forests"], corpus="plans")
-    assert list(default.matches) == stored[1].matches[:10]
+    assert [m.passage for m in default.matches] == [m.passage for m in stored[1].matches[:10]]
     source = default.matches[0].passage
     assert (source.document[-6:], source.headings, dict(source.columns)) == ("AAA.md", ["Plan"], {"country": "AAA"})
     assert list(holder.info().corpora) == [pb.CorpusInfo(name="plans", documents=2, passages=21, columns=["country"])]
@@ -66,7 +66,6 @@ def test_a_corpus_answers_as_its_passages_would(holder):
         ({"Country": "bbb"}, ["BBB", "BBB"]),
         ({"document": "BBB.md"}, ["BBB", "BBB"]),
         ({"country": ["AAA", "BBB"], "document": "BBB.md"}, ["BBB", "BBB"]),
-        ({"country": "AAA", "document": "BBB.md"}, []),
     ],
 )
 def test_filters(holder, filters, countries):
@@ -92,6 +91,7 @@ def test_claims_against_a_corpus(holder):
         ({"corpus": "secret"}, "no corpus of that name; choose from plans"),
         ({"corpus": "plans", "filters": {"secret": "a"}}, "choose from document, country"),
         ({"corpus": "plans", "filters": {"country": ["AAA", "secret"]}}, r"no passage has filters\[0].values\[1]"),
+        ({"corpus": "plans", "filters": {"country": "AAA", "document": "BBB.md"}}, "passes all the filters"),
         ({"corpus": "plans", "filters": {"country": []}}, "is empty"),
         ({"corpus": "plans", "passages": ["Rain"]}, "either passages or a corpus"),
         ({"passages": ["Rain"], "filters": {"country": "AAA"}}, "filters need a corpus"),

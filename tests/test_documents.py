@@ -10,12 +10,10 @@ from esgscore.documents import (
     Passage,
     decode,
     html_paragraphs,
+    located_sentences,
     parse_document,
     read_document,
-    read_sentences,
-    sentence_spans,
     split_sentences,
-    text_paragraphs,
 )
 from esgscore.errors import InvalidInputError
 from samples import FILLER, quick
@@ -26,7 +24,7 @@ FRENCH = "La sécheresse a coûté 3,5 % du PIB à l’État."
 def read(tmp_path, name, content):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_sentences(path)
+    return split_sentences(read_document(path).paragraphs)
 
 
 def parse(content, name="plan.html"):
@@ -129,21 +127,25 @@ def test_standard_input_is_text_unless_clearly_not(content, text):
 
 PIECES = st.sampled_from([
     "Seas rise", ". ", "Dr. Rain", "海水。", "é", "😀", "12", " ", "\t", "\n", "\r\n", "\r", "\x0c", "\x85", "\u2028",
-    "\xa0", "- ", "1. ", "\xad", "\u200b", "\x01", "\ufffe", "\ud800", "? ", '"',
+    "\xa0", "- ", "1. ", "\xad", "\u200b", "\x01", "\ufffe", "\ud800", "? ", '"', "re-\nuse", "\n• ",
 ])  # fmt: skip
 
 
 @quick
 @given(st.lists(PIECES, max_size=60).map("".join))
 def test_spans_point_at_the_same_sentences(text):
-    spans = sentence_spans(text)
-    found = [" ".join(part.text for part in text_paragraphs(text[start:end])) for start, end in spans]
-    assert found == [sentence.text for sentence in split_sentences(text_paragraphs(text))]
+    spans = [span for span, _ in located_sentences(text)]
+    for (start, end), sentence in located_sentences(text):
+        assert list(filter(str.isalnum, text[start:end])) == list(filter(str.isalnum, sentence.text))
     assert [edge for span in spans for edge in span] == sorted(edge for span in spans for edge in span)
 
 
 def test_spans_are_offsets_into_the_untouched_text():
-    assert sentence_spans("  Seas\r\n rise. Ice melts.\r\n\r\n12\n\n海水上升。") == [(2, 14), (15, 25), (33, 38)]
+    assert [span for span, _ in located_sentences("  Seas\r\n rise. Ice melts.\r\n\r\n12\n\n海水上升。")] == [
+        (2, 14),
+        (15, 25),
+        (33, 38),
+    ]
 
 
 def test_a_very_long_paragraph_splits_like_a_short_one():
@@ -233,4 +235,4 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.txt").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(InvalidInputError, match="larger than 64 MiB"):
-        read_sentences(tmp_path / "huge.txt")
+        split_sentences(read_document(tmp_path / "huge.txt").paragraphs)

@@ -6,14 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from esgscore import InvalidInputError
-from esgscore.documents import located_sentences
 from esgscore.profile import Answer, Layout, Profiler, Sentence, company_pattern
 from processes import ROOT
-from samples import SENTENCES, quick, shares
+from samples import shares
 
 REPORT = "🌍 Norvale Steel will close its last coal furnace by 2030.\r\n\r\nThe committee met four times."
 NEWS = "NORVALE  STEEL was fined for leaking acid into the river. Rivals such as Norvale Steelworks were not."
@@ -53,20 +50,6 @@ def test_one_profile_of_a_companys_report_and_news(client):
     assert pollution.share >= pollution.company_share > pollution.share / 2 < pollution.risk_share
     for quote in (quote for share in response.overall.topics for quote in share.quotes):
         assert documents[quote.document_index][quote.span.start : quote.span.end].split() == quote.text.split()
-
-
-@quick
-@given(
-    st.lists(
-        st.sampled_from([*SENTENCES, "\n", "\r\n\r\n", "\n- ", " “Yes!” ", "海水上升。", "re-\nuse ", "\u00ad", " "]),
-        max_size=12,
-    )
-)
-def test_a_span_holds_its_sentence(pieces):
-    text, end = "".join(pieces), 0
-    for (start, next_end), sentence in located_sentences(text):
-        assert end <= start < next_end
-        assert list(filter(str.isalnum, text[start : (end := next_end)])) == list(filter(str.isalnum, sentence.text))
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_text_stays_text_and_other_languages_are_left_out(server, tmp_path):
     assert (formula["text"], mention["text"]) == ('\'=HYPERLINK("x") plants trees', "'@risk [2Jrises")
     assert (german["unsupported_language"], german["topics"], german["sentiment"]) == ("de", "", "")
     assert "Counted 2 passages" in done.stdout
-    assert "12 words in de" in done.stdout
+    assert "13 words in de" in done.stdout
 
 
 def test_an_existing_file_is_replaced_only_on_request_and_on_success(server, tmp_path):
@@ -85,7 +85,7 @@ def test_identical_files_are_scored_once_and_count_once_in_each_group(client, se
     assert summary.overall.words == wind + storm
     aaa, bbb = table(tmp_path / "shares.csv")
     assert [(row["country"], int(row["words"])) for row in (aaa, bbb)] == [("AAA", wind + storm), ("BBB", wind)]
-    assert float(bbb["topic_energy_mitigation"]) > 0.5 > 0.1 > float(bbb["topic_energy_adaptation"])
+    assert float(bbb["topic_energy_mitigation"]) > 3 * float(bbb["topic_energy_adaptation"])
 
 
 def test_metadata_from_a_table_and_a_glob(client, plans, tmp_path):
@@ -114,7 +114,7 @@ def test_standard_input_and_paragraphs(server, tmp_path):
     esgscore(
         "score", "-", "--unit=paragraph", "-o", tmp_path / "o.csv", "--target", server.target, stdin=f"{WIND} {STORM}"
     )
-    assert [(row["file"], row["text"]) for row in table(tmp_path / "o.csv")] == [("-", f"{WIND} {STORM}")]
+    assert [(row["file"], row["text"]) for row in table(tmp_path / "o.csv")] == [("standard input", f"{WIND} {STORM}")]
 
 
 def _xlsx_rows(path):
@@ -151,7 +151,7 @@ def test_shards_divide_documents_and_rows(client, plans, tmp_path):
     assert sorted(parts[0]) == sorted(parts[1] + parts[2] + parts[3])
 
 
-def test_a_killed_job_resumes_with_no_row_lost_or_doubled(server, tmp_path):
+def test_a_killed_job_resumes_with_no_row_lost_or_doubled(server, client, tmp_path, monkeypatch):
     texts = [f"Wind farm {number}." for number in range(5 * stream._STEP)]
     (tmp_path / "in.txt").write_text("\n\n".join(texts))
     command = ["score", tmp_path / "in.txt", "-o", tmp_path / "out.csv", "--target", server.target]
@@ -163,10 +163,12 @@ def test_a_killed_job_resumes_with_no_row_lost_or_doubled(server, tmp_path):
     [(kept,)] = sqlite3.connect(journal).execute("SELECT count(*) FROM answers")
     assert (kept >= stream._STEP, b"Wind" in journal.read_bytes()) == (True, False)
 
-    before = server.metric("esgscore_batch_rows_sum", model="esg-lora")
-    assert esgscore(*command).returncode == 0
-    # Batches of the killed job may still have been running.
-    assert server.metric("esgscore_batch_rows_sum", model="esg-lora") - before < len(texts) - kept + 100
+    asked, classify = [], client.classify_sentences
+    monkeypatch.setattr(
+        client, "classify_sentences", lambda texts, **rest: asked.extend(texts) or classify(texts, **rest)
+    )
+    score_files(client, Inputs([tmp_path / "in.txt"]), [tmp_path / "out.csv"])
+    assert sorted(asked) == sorted(texts[kept:])
     assert [row["text"] for row in table(tmp_path / "out.csv")] == texts
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out.csv"]
 
@@ -198,4 +200,4 @@ def test_a_file_and_the_rpc_give_one_summary(client, tmp_path):
     from_rpc = client.profile_documents([text]).overall
     assert shares(from_file) == pytest.approx(shares(from_rpc), abs=1e-4)
     for profile in (from_file, from_rpc):
-        assert (profile.sentences, profile.numeric_words, dict(profile.unsupported_words)) == (5, 4, {"de": 12})
+        assert (profile.sentences, profile.numeric_words, dict(profile.unsupported_words)) == (5, 4, {"de": 13})

@@ -19,7 +19,7 @@ class EmbeddedServer:
     def __init__(
         self, models: str | os.PathLike[str] | None, tasks: Sequence[str], corpora: Sequence[str | os.PathLike[str]]
     ) -> None:
-        options = {"models": os.fspath(models or ""), "tasks": list(tasks), "corpora": list(map(os.fspath, corpora))}
+        options = {"models": os.fspath(models or ""), "tasks": list(tasks), "corpora": [os.fspath(c) for c in corpora]}
         self.process = process = subprocess.Popen(
             # -P: files in the working directory must not stand in for libraries.
             [sys.executable, "-P", "-m", "esgscore_server", json.dumps(options)],

@@ -79,9 +79,9 @@ def _rows(grid: Grid, at: int, columns: Sequence[str]) -> list[Row]:
         raise InvalidInputError("has no rows below its header")
     # Spreadsheets often leave a first column empty.
     for name, cell in zip(names, header, strict=True):
-        if not cell and not any(row.cells[name] for row in rows):
-            for row in rows:
-                del row.cells[name]
+        if not cell and not any(kept.cells[name] for kept in rows):
+            for kept in rows:
+                del kept.cells[name]
     return rows
 
 

@@ -50,7 +50,7 @@ class Cache:
         except OSError as error:
             raise ModelError(
                 f"cannot write prepared models to {self.folder} ({error.strerror}); "
-                "set ESGSCORE_CACHE to a writable folder with 500 MB free"
+                "set ESGSCORE_CACHE to a writable folder with 1 GB free"
             ) from error
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)  # or the server would keep hundreds of MB that preparing freed

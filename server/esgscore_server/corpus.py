@@ -93,7 +93,8 @@ class Corpus:
                     raise InvalidInputError(f"no passage has filters[{index}].values[{place}]; check its spelling")
                 chosen[found] = True
             passing &= chosen
-        rows = np.flatnonzero(passing)
+        if not len(rows := np.flatnonzero(passing)):
+            raise InvalidInputError("no passage passes all the filters; loosen one")
         return rows[np.sort(np.unique(self._text_of[rows], return_index=True)[1])]
 
     def nearest(

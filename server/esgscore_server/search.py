@@ -64,8 +64,6 @@ class Search:
         """Each claim against the passages most relevant to it."""
         check_top_k(top_k)
         retrieved = await self.relate(name, filters, claims, max(top_k, CORPUS_MATCHES), language, "claims[{}].text")
-        if not retrieved[0].indices:
-            raise InvalidInputError("no passage passes all the filters; loosen one")
         asked = [
             (claim, list(map(scored_text, found.passages))) for claim, found in zip(claims, retrieved, strict=True)
         ]

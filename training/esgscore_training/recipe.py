@@ -45,6 +45,8 @@ class Recipe(Record):
     drop_leaks: bool = True
     # Those of `dev` that calibrate, where some are closer to the truth. Default: all.
     calibrate_on: list[str] = []
+    # Divides the fitted logits. Above 1 where people agree with the model less often than its dev labels do.
+    temperature: PositiveFloat = 1
     # The share of short examples set among sentences with nothing to report, so that a key sentence
     # still counts in a full window.
     buried: float = Field(default=0, ge=0, le=1)

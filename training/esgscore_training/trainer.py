@@ -17,7 +17,7 @@ from esgscore.errors import InvalidInputError
 from esgscore_export.network import Network
 from esgscore_export.run import save_run
 from esgscore_server.decisions import Floats, probabilities
-from esgscore_server.manifest import Description
+from esgscore_server.manifest import Calibration, Description
 from esgscore_training.calibration import best_threshold, fit_calibration
 from esgscore_training.dataset import Dataset
 from esgscore_training.examples import Example, label_matrix
@@ -140,9 +140,10 @@ class Trainer:
         examples = [example for name in names for example in self._data.dev[name]]
         truth, judged = label_matrix(examples, self._description.labels)
         multi_label = self._description.multi_label
+        fitted = fit_calibration(outputs, torch.from_numpy(truth), torch.from_numpy(judged), multi_label)
         description = self._description.model_copy(
             update={
-                "calibration": fit_calibration(outputs, torch.from_numpy(truth), torch.from_numpy(judged), multi_label),
+                "calibration": Calibration(**{name: round(v / self._recipe.temperature, 4) for name, v in fitted}),
                 "scores": {f"{name}, dev: average precision": v for name, v in self._dev_scores(by_source).items()},
                 "sources": self._data.credits,
             }
@@ -155,7 +156,7 @@ class Trainer:
     def _identity(self) -> str:
         """What a checkpoint depends on. The rest of a recipe may change, and only repeats the last step."""
         rows = [(e.query, e.text, e.labels) for examples in self._data.train.values() for e in examples]
-        free = {"id", "languages", "threshold", "calibrate_on", "label_weights", "known_failures"}
+        free = {"id", "languages", "threshold", "calibrate_on", "temperature", "label_weights", "known_failures"}
         return f"{self._recipe.model_dump_json(exclude=free)} {hashlib.sha256(repr(rows).encode()).hexdigest()}"
 
     def _save_checkpoint(self) -> None:

@@ -87,8 +87,6 @@ def check_files(
     paths = checked_outputs(outputs, replace)
     library = Library(client, where, "sentence", [*paths, *skip], tier, language)
     found = [[hit.passage for hit in hits] for hits in library.search(claims, top_k)]
-    if not found[0]:
-        raise InvalidInputError("no passage passes all the filters; loosen one")
     asked = [pb.Claim(text=claim, evidence=map(scored_text, own)) for claim, own in zip(claims, found, strict=True)]
     results = client.check_claims(asked, tier=tier, language=language)
     checked = Checked(
@@ -98,7 +96,8 @@ def check_files(
         problems=library.outcome.problems,
         notices=library.outcome.notices,
     )
-    if foreign := {item.unsupported_language for result in results for item in (result, *result.evidence)} - {""}:
+    languages = {result.unsupported_language for result in results}
+    if foreign := (languages | {piece.unsupported_language for result in results for piece in result.evidence}) - {""}:
         checked.notices.append(
             f"Claims and passages in {', '.join(sorted(foreign))} take no side: the model does not know it"
         )
@@ -130,7 +129,8 @@ def _rows(checked: Checked, carried: Sequence[str]) -> Iterator[list[Cell]]:
     for claim, verdict, evidence in checked.claims:
         for passage, stance, chances in evidence:
             yield [
-                *(claim, verdict, stance, *(round(chances[name], 4) for name in _STANCES)),
+                *(claim, verdict, stance),
+                *(round(chances[name], 4) for name in _STANCES),
                 *citation_cells(passage),
                 *(passage.columns.get(name, "") for name in carried),
                 checked.models,

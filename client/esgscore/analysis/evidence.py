@@ -133,7 +133,8 @@ def find_evidence(
         [
             ThemeEvidence(
                 theme,
-                *([quotation(h) for h in best if h.relevant is side] for side in (True, False)),
+                [quotation(hit) for hit in best if hit.relevant],
+                [quotation(hit) for hit in best if not hit.relevant],
                 matched.get(theme),
             )
             for theme, best in zip(sought, hits, strict=True)

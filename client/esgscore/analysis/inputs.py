@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -99,7 +100,7 @@ class Reader:
     def __iter__(self) -> Iterator[Source]:
         firsts: dict[bytes, str] = {}
         for path, (size, digest) in self._files.items():
-            name = printable(path)
+            name = "standard input" if path == STANDARD_INPUT else printable(path)
             try:
                 items = list(self._table_items(path) if _is_table(path) else self._document_items(path))
             except (InvalidInputError, OSError) as error:
@@ -139,7 +140,8 @@ class Reader:
             document = documents.read_document(path)
         if document.unread_pages:
             pages = _some(list(map(str, document.unread_pages)))
-            self._note(path, f"no text was read from these scanned pages: {pages}; OCR needs Tesseract")
+            remedy = "see whether they hold any" if shutil.which("tesseract") else "install Tesseract to read scans"
+            self._note(path, f"no text was read from the pictures on page {pages}; {remedy}")
         columns = self._metadata.describe(path)
         return (Item(p, columns) for p in _in_units(document.paragraphs, self._inputs.unit or self._default_unit))
 

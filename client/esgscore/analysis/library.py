@@ -1,5 +1,6 @@
 """Where evidence is sought: in files read now, or in a corpus that the server holds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,10 +8,19 @@ from typing import NamedTuple
 
 from esgscore.analysis.inputs import Inputs, Reader, Unit
 from esgscore.analysis.outputs import Outcome
+from esgscore.analysis.wording import shared_wording
+from esgscore.citations import scored_text
 from esgscore.client import Client
 from esgscore.errors import InvalidInputError
 from esgscore.jobs import Filters, Tier
+from esgscore.profile import measured
 from esgscore.v1 import scoring_pb2 as pb
+
+_SPARE_CANDIDATES = 35
+# Chosen on dev themes.
+_WORDING_WEIGHT = 6
+# A name, a title or a lone cell is no evidence, and matches loosely.
+_LEAST_WORDS = 6
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ class Library:
             self._passages,
             corpus=stored.name if stored else "",
             filters=stored.filters if stored else None,
-            top_k=count,
+            top_k=count + _SPARE_CANDIDATES,
             tier=self._tier,
             language=self._language,
         )
@@ -77,7 +87,20 @@ class Library:
             self.outcome.notices.append(
                 f"Passages in {', '.join(sorted(foreign))} cannot match: the model does not know it"
             )
-        return [
+        found = [
             [Hit(m.passage if stored else passages[m.passage_index], m.probability, m.relevant) for m in result.matches]
             for result in results
         ]
+        return [_best(query, hits)[:count] for query, hits in zip(queries, found, strict=True)]
+
+
+def _best(query: str, hits: Sequence[Hit]) -> list[Hit]:
+    """Those that match come first, by the model's log-odds and the query's own wording. Scraps are left out."""
+    hits = [hit for hit in hits if measured(scored_text(hit.passage))[0] >= _LEAST_WORDS] or hits
+    shared = shared_wording(query, [scored_text(hit.passage) for hit in hits])
+    strengths = [_log_odds(hit.probability) + _WORDING_WEIGHT * share for hit, share in zip(hits, shared, strict=True)]
+    return [hit for _, hit in sorted(zip(strengths, hits, strict=True), key=lambda p: (not p[1].relevant, -p[0]))]
+
+
+def _log_odds(probability: float) -> float:
+    return math.log((probability + 1e-7) / (1 - probability + 1e-7))

@@ -85,7 +85,7 @@ class Summary(Outcome):
                 topics = ", ".join(f"{share.label} {share.share:.0%}" for share in profile.topics[:3] if profile.words)
                 name = plain(" ".join(key).strip()) or "(none)"
                 shares = f"{tone.get('risk', 0):5.0%}{tone.get('opportunity', 0):6.0%}"
-                yield f"{name[-31:]:32}{profile.words:9,}{shares}  {topics}"
+                yield f"{name if len(name) < 32 else '…' + name[-30:]:32}{profile.words:9,}{shares}  {topics}"
             if len(compared) > _GROUPS_SHOWN:
                 yield f"and {len(compared) - _GROUPS_SHOWN:,} more, which --summary FILE holds"
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from esgscore.client import Client
 from esgscore.documents import split_sentences, text_paragraphs
 from esgscore.errors import InvalidInputError
@@ -17,6 +19,8 @@ SHIPPED_THEMES = Path(__file__).parent / "themes.csv"
 
 # A proposal is given at most this many themes, or its nearest few if it matches none.
 _MOST_MATCHED, _NEAREST = 6, 3
+# Of the leading theme's.
+_LEAST_VOTES = 0.1
 
 
 class Theme(NamedTuple):
@@ -50,13 +54,18 @@ def match_proposal(client: Client, proposal: str, themes: Sequence[Theme], tier:
         raise InvalidInputError("the proposal holds no text")
     # A heading or a cell matches loosely, and says little of the project.
     sentences = [sentence for sentence in sentences if len(sentence) >= 40] or sentences
-    results = client.score_relevance([theme.text for theme in themes], sentences, top_k=3, tier=tier)
-    # A theme that several sentences bear on comes before one that is mentioned in passing.
-    ranked = sorted(zip(themes, results, strict=True), key=lambda pair: -sum(m.probability for m in pair[1].matches))
-    matches = {
-        theme: ProposalMatch(sentences[best.passage_index], best.probability, best.relevant)
-        for theme, result in ranked
-        for best in result.matches[:1]
-    }
+    chances, relevant = np.zeros((len(themes), len(sentences))), np.zeros((len(themes), len(sentences)), bool)
+    for row, result in enumerate(client.score_relevance([theme.text for theme in themes], sentences, tier=tier)):
+        for match in result.matches:
+            chances[row, match.passage_index], relevant[row, match.passage_index] = match.probability, match.relevant
+    # Each sentence shares one vote among its themes, so that many related themes cannot crowd out another subject.
+    odds = (chances + 1e-7) / (1 - chances + 1e-7)
+    votes = odds / odds.sum(0) * chances
+    matches, totals = {}, votes.sum(1)
+    for row in np.argsort(-totals, kind="stable").tolist():
+        if totals[row] < _LEAST_VOTES * totals.max():
+            break
+        best = np.lexsort((-votes[row], ~relevant[row]))[0]
+        matches[themes[row]] = ProposalMatch(sentences[best], float(chances[row, best]), bool(relevant[row, best]))
     chosen = [theme for theme, match in matches.items() if match.relevant][:_MOST_MATCHED] or list(matches)[:_NEAREST]
     return {theme: matches[theme] for theme in chosen}

@@ -5,12 +5,11 @@ from esgscore.documents.files import (
     SUFFIXES,
     parse_document,
     read_document,
-    read_paragraphs,
-    read_sentences,
 )
 from esgscore.documents.html import html_paragraphs
 from esgscore.documents.model import Document, Passage
-from esgscore.documents.sentences import sentence_spans, split_sentences, text_paragraphs
+from esgscore.documents.sentences import split_sentences, text_paragraphs
+from esgscore.documents.spans import located_sentences
 from esgscore.documents.text import decode
 
 __all__ = [
@@ -20,11 +19,9 @@ __all__ = [
     "Passage",
     "decode",
     "html_paragraphs",
+    "located_sentences",
     "parse_document",
     "read_document",
-    "read_paragraphs",
-    "read_sentences",
-    "sentence_spans",
     "split_sentences",
     "text_paragraphs",
 ]

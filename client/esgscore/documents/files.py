@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from esgscore.documents.html import html_blocks
-from esgscore.documents.model import Block, Document, Passage
+from esgscore.documents.model import Block, Document
 from esgscore.documents.passages import to_passages
-from esgscore.documents.sentences import split_sentences
 from esgscore.documents.text import decode, text_blocks
 from esgscore.errors import InvalidInputError
 
@@ -39,14 +38,6 @@ def parse_document(data: bytes, name: str) -> Document:
         return _parse(data, PurePath(name).suffix.lower())
     except InvalidInputError as error:
         raise InvalidInputError(f"{name}: {error}") from None
-
-
-def read_paragraphs(path: Path) -> list[Passage]:
-    return read_document(path).paragraphs
-
-
-def read_sentences(path: Path) -> list[Passage]:
-    return split_sentences(read_paragraphs(path))
 
 
 def _check_size(name: str, size: int) -> None:

@@ -8,18 +8,17 @@ from dataclasses import replace
 import sentencex
 
 from esgscore.documents.model import Passage
-from esgscore.documents.wording import UNWANTED, has_letter, tidy
+from esgscore.documents.wording import has_letter, tidy
 
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t])")
 # The splitter's time grows with the square of a text that is not ASCII.
 _WINDOW_CHARACTERS = 10_000
-_VISIBLE = re.compile(rf"[^\s{UNWANTED}]")
 
 
 def text_paragraphs(text: str) -> list[Passage]:
     """Blank lines and bullets start paragraphs; other line breaks are only wrapping."""
-    return [Passage(tidied) for _, paragraph in raw_paragraphs(text) if (tidied := tidy(paragraph))]
+    return [Passage(tidied) for paragraph in raw_paragraphs(text) if (tidied := tidy(paragraph))]
 
 
 def split_sentences(paragraphs: list[Passage]) -> list[Passage]:
@@ -27,26 +26,9 @@ def split_sentences(paragraphs: list[Passage]) -> list[Passage]:
     return [sentence for paragraph in paragraphs for sentence in _sentences_of(paragraph)]
 
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Where each sentence of `split_sentences(text_paragraphs(text))` starts and ends in `text`."""
-    spans = []
-    for offset, paragraph in raw_paragraphs(text):
-        tidied = tidy(paragraph)
-        # Tidying keeps exactly the visible characters, so the nth here is the nth there.
-        visible = (offset + match.start() for match in _VISIBLE.finditer(paragraph))
-        places = [-1 if character == " " else next(visible) for character in tidied]
-        spans += [(places[start], places[end - 1] + 1) for start, end in sentence_bounds(tidied)]
-    return spans
-
-
-def raw_paragraphs(text: str) -> Iterator[tuple[int, str]]:
-    """Each paragraph's offset and text. Line breaks become newlines, padded to their old length."""
-    text = _LINE_BREAK.sub(lambda match: "\n".rjust(len(match[0])), text)
-    start = 0
-    for gap in _PARAGRAPH_BREAK.finditer(text):
-        yield start, text[start : gap.start()]
-        start = gap.end()
-    yield start, text[start:]
+def raw_paragraphs(text: str) -> list[str]:
+    """With every line break as a newline."""
+    return _PARAGRAPH_BREAK.split(_LINE_BREAK.sub("\n", text))
 
 
 def sentence_bounds(paragraph: str) -> Iterator[tuple[int, int]]:

@@ -24,7 +24,7 @@ def decode(data: bytes) -> str:
 
 def text_blocks(text: str) -> Iterator[Block]:
     joiner = LineJoiner(map(str.strip, text.splitlines()))
-    for _, paragraph in raw_paragraphs(text):
+    for paragraph in raw_paragraphs(text):
         lines = [line for line in map(tidy, paragraph.split("\n")) if line and not CONTENTS_ENTRY.search(line[-20:])]
         if lines:
             yield typed_paragraph("".join(joiner.pieces(lines)))

@@ -8,13 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
-from esgscore.documents import Passage, decode, html_paragraphs, read_paragraphs
+from esgscore.documents import Passage, decode, html_paragraphs, read_document
 from esgscore.errors import InvalidInputError
 from esgscore.table_writer import write_table
 from esgscore_server.manifest import Figure
 from esgscore_training.examples import Example
-from esgscore_training.measures import measure, weighted_f1
+from esgscore_training.measures import Array, measure, weighted_f1
 from esgscore_training.recipe import Recipe
 from esgscore_training.sources import SOURCES, headers
 from esgscore_training.studies.runs import train_and_predict, with_examples
@@ -47,6 +50,10 @@ def ndc_paper(
     yield scored("Majority", [commonest] * len(test))
     yield scored("Contains", [keywords.contained(example.text) for example in test])
 
+    # Past the paper: a model of words alone, which errs in other ways than a network, and the mean of the two.
+    by_words = _word_model(examples, test, keywords.labels)
+    yield scored("TF-IDF", [keywords.labels[column] for column in by_words.argmax(1)])
+
     source = with_examples(SOURCES[_SOURCE], examples)
     if pages:
         source = replace(source, credit="your own pages", terms="your own")
@@ -56,12 +63,26 @@ def ndc_paper(
         recipe = recipe.model_copy(update={"labels": keywords.labels})
         chances, _ = train_and_predict(recipe, {_SOURCE: source}, test, folder, output / recipe.id)
         yield scored(recipe.id, [keywords.labels[column] for column in chances.argmax(1)])
+        yield scored(f"{recipe.id}+TF-IDF", [keywords.labels[column] for column in (chances + by_words).argmax(1)])
+
+
+def _word_model(examples: Sequence[Example], test: Sequence[Example], labels: Sequence[str]) -> Array:
+    train, chances = [example for example in examples if example.split == "train"], np.zeros((len(test), len(labels)))
+    columns = [labels.index(example.labels[0]) for example in train]
+    if len(set(columns)) == 1:
+        raise InvalidInputError(f"every sentence gets {labels[columns[0]]}; add keywords that the headers hold")
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    model = make_pipeline(words, LogisticRegression(C=10, max_iter=200)).fit(
+        [example.text for example in train], columns
+    )
+    chances[:, model.classes_] = model.predict_proba([example.text for example in test])
+    return chances
 
 
 def _paragraphs(page: Path) -> list[Passage]:
     """HTML is read cell by cell, like the plans that are the default."""
     is_html = page.suffix.lower() in (".html", ".htm")
-    return html_paragraphs(decode(page.read_bytes())) if is_html else read_paragraphs(page)
+    return html_paragraphs(decode(page.read_bytes())) if is_html else read_document(page).paragraphs
 
 
 def _write_labels(path: Path, examples: Sequence[Example]) -> None:
