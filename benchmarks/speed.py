@@ -34,8 +34,8 @@ THEMES = ["solar power", "flood defences", "forest restoration", "public transpo
 
 
 @contextmanager
-def running_server() -> Iterator[tuple[str, psutil.Process]]:
-    command = [COMMAND, "serve", "--port=0", "--metrics-port=0"]
+def running_server(*options: str) -> Iterator[tuple[str, psutil.Process]]:
+    command = [COMMAND, "serve", "--port=0", "--metrics-port=0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         assert process.stdout
         try:
@@ -103,6 +103,7 @@ def time_jobs(client: Client, target: str, sentences: Iterator[str], size: int) 
         "classify_sentences": client.classify_sentences,
         "identify_esg_issues": client.identify_esg_issues,
         "check_claims": check,
+        "profile_documents": lambda texts: client.profile_documents(["\n\n".join(texts)]),
         "esgscore score --target": lambda texts: score_file(texts, "--target", target),
         "esgscore score": score_file,
     }

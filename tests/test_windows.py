@@ -59,3 +59,13 @@ def test_capitals_are_calmed_but_acronyms_are_not(tokenizers):
     windower, library = tokenizers
     assert windower.windows("COASTAL EROSION", 32) == windower.windows("Coastal erosion", 32)
     assert windower.windows("REDD", 32)[0].tokens == library.encode("REDD", add_special_tokens=False).ids
+
+
+def test_a_word_split_at_a_lines_end_is_mended_and_spans_stay_true(tokenizers):
+    windower, _ = tokenizers
+    last = "Geother-\r\nmal plants will supply elec-\ntricity."
+    text = FILLER.replace("documents", "docu-\nments") * 4 + last
+    windows = windower.windows(text, 16, sentences=True)
+    assert text[windows[-1].start : windows[-1].end].strip() == last
+    assert windows[-1].tokens == windower.windows("Geothermal plants will supply electricity.", 16)[0].tokens
+    assert len(windows) == len(windower.windows(text, 16)) + 9

@@ -191,8 +191,8 @@ def _tier(tier: Tier) -> str:
 
 
 def _cost(text: str) -> int:
-    """More tokens than a text takes, window overlap included. Only the server has the tokenizer."""
-    return 2 * len(text) + 8
+    """More tokens than a text takes, with a long one's overlap and sentences. Only the server has the tokenizer."""
+    return (2 if len(text) < 200 else 3) * len(text) + 8
 
 
 def _pair_cost(query: str, text: str) -> int:
@@ -201,7 +201,7 @@ def _pair_cost(query: str, text: str) -> int:
 
 
 def _room(limits: pb.Limits, wanted: int) -> int:
-    # A character costs 2 and takes at most 4 bytes.
+    # A character costs at least 2 and takes at most 4 bytes.
     return min(wanted, limits.max_tokens, limits.max_request_bytes // 2 - 32)
 
 

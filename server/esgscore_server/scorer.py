@@ -104,7 +104,10 @@ class Scorer:
             with metrics.TOKENISE_SECONDS.labels(model.manifest.id).time():
                 if model.manifest.reads_pairs:
                     return [planner.pairs(model, theme, passages, "passages[{}]") for theme in themes]
-                return [planner.singles(model, themes, "themes[{}]"), planner.singles(model, passages, "passages[{}]")]
+                return [
+                    planner.singles(model, themes, "themes[{}]", sentences=False),
+                    planner.singles(model, passages, "passages[{}]"),
+                ]
 
         works = await asyncio.to_thread(plan)
         outputs = await self._run(model, works)
@@ -122,14 +125,16 @@ class Scorer:
 
         return await asyncio.to_thread(rank)
 
-    async def embed(self, texts: Sequence[str], place: str, language: str = "") -> tuple[Floats, Work, list[str]]:
+    async def embed(
+        self, texts: Sequence[str], place: str, language: str = "", sentences: bool = True
+    ) -> tuple[Floats, Work, list[str]]:
         """The two-tower model's vector for each window, those windows, and each text's unsupported language."""
         model = self.model(RELEVANCE.name)
         planner = Planner(self.limits, self._languages, language)
 
         def plan() -> tuple[Work, list[str]]:
             with metrics.TOKENISE_SECONDS.labels(model.manifest.id).time():
-                return planner.singles(model, texts, place), planner.unsupported(model, texts)
+                return planner.singles(model, texts, place, sentences), planner.unsupported(model, texts)
 
         work, unsupported = await asyncio.to_thread(plan)
         [vectors] = await self._run(model, [work])

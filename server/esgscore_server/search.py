@@ -41,7 +41,7 @@ class Search:
         if empty := [index for index, (_, values) in enumerate(filters) if not values]:
             raise InvalidInputError(f"filters[{empty[0]}].values is empty; give at least one")
         candidates = await asyncio.to_thread(corpus.candidates, filters)
-        vectors, work, foreign = await self._scorer.embed(themes, place, language)
+        vectors, work, foreign = await self._scorer.embed(themes, place, language, sentences=False)
 
         def rank() -> list[Ranking]:
             model, rankings, size = self._scorer.model(RELEVANCE.name), [], 0

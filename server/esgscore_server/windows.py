@@ -2,7 +2,9 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from esgscore.documents.sentences import sentence_bounds
+
 Ints = NDArray[np.int64]
 
 # A tokenizer needs hundreds of bytes per character, so long texts go through in pieces, cut before a space.
 _PIECE = re.compile(r".{1,10000}(?=\s|\Z)|.{1,10000}", re.DOTALL)
+_SPLIT_WORD = re.compile(r"(?<=[^\W\d_])[-\u00ad\ufffe] ?\r?\n[ \t]*(?=[a-zà-ÿ])")
+# A shorter one is a scrap, and would match loosely.
+_LEAST_SENTENCE_TOKENS = 6
 
 
 class Window(NamedTuple):
@@ -38,18 +45,23 @@ class Windower:
         self._tokenizer.no_padding()
         self._layouts = {1: self._layout("a"), 2: self._layout("a", "a")}
 
-    def windows(self, text: str, size: int, on_progress: Callable[[int], None] | None = None) -> list[Window]:
+    def windows(
+        self, text: str, size: int, on_progress: Callable[[int], None] | None = None, sentences: bool = False
+    ) -> list[Window]:
         """Windows of `size` tokens, spread evenly and overlapping by at least a quarter.
 
+        With `sentences`, a text of more than two windows' length also gets a window for each sentence, since
+        one telling sentence can drown in a window of dull ones.
         `on_progress` hears the tokens so far after each piece of a long text, and may raise to stop.
         """
         tokens: list[int] = []
         offsets: list[tuple[int, int]] = []
-        for piece in _PIECE.finditer(_normal_case(text)):
+        mended, place = _mended(_normal_case(text))
+        for piece in _PIECE.finditer(mended):
             # Unlike `encode`, `encode_batch` lets other threads run.
             [encoding] = self._tokenizer.encode_batch([piece[0]], add_special_tokens=False)
             tokens += encoding.ids
-            if len(tokens) <= size and piece.end() == len(text):
+            if len(tokens) <= size and piece.end() == len(mended):
                 break
             offsets += [(piece.start() + start, piece.start() + end) for start, end in encoding.offsets]
             if on_progress:
@@ -57,8 +69,12 @@ class Windower:
         if (last := len(tokens) - size) <= 0:
             return [Window(tokens, 0, len(text))]
         steps = math.ceil(last / (size - size // 4))
-        firsts = (last * step // steps for step in range(steps + 1))
-        return [Window(tokens[at : at + size], offsets[at][0], offsets[at + size - 1][1]) for at in firsts]
+        runs = [(first := last * step // steps, first + size) for step in range(steps + 1)]
+        if sentences and len(tokens) > 2 * size:
+            ends = [end for _, end in offsets]
+            bounds = (map(partial(bisect_right, ends), span) for span in sentence_bounds(re.sub(r"\s", " ", mended)))
+            runs += [(first, after) for first, after in bounds if _LEAST_SENTENCE_TOKENS <= after - first < size]
+        return [Window(tokens[a:b], place(offsets[a][0]), place(offsets[b - 1][1] - 1) + 1) for a, b in runs]
 
     def row(self, *windows: Window) -> Row:
         """One window or a pair of them, between the model's special tokens."""
@@ -80,6 +96,15 @@ class Windower:
             if side is None or not layout or layout[-1][0] != side:
                 layout.append((side, token, token_type))
         return layout
+
+
+def _mended(text: str) -> tuple[str, Callable[[int], int]]:
+    """The text with words joined that a line's end split, and where each of its characters stood."""
+    cuts, removed = [], [0]
+    for split in _SPLIT_WORD.finditer(text) if "\n" in text else ():
+        cuts.append(split.start() - removed[-1])
+        removed.append(removed[-1] + len(split[0]))
+    return _SPLIT_WORD.sub("", text) if cuts else text, lambda at: at + removed[bisect_right(cuts, at)]
 
 
 def _normal_case(text: str) -> str:

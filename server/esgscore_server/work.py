@@ -35,11 +35,12 @@ class Planner:
         self._windows: dict[tuple[object, ...], list[Window]] = {}
         self._unsupported: dict[tuple[str, ...], str] = {}
 
-    def singles(self, model: Model, texts: Sequence[str], place: str) -> Work:
+    def singles(self, model: Model, texts: Sequence[str], place: str, sentences: bool = True) -> Work:
+        """`sentences` is off for themes, whose sentences say too little alone."""
         self._refuse_early(texts, place)
         work = Work()
         for index, text in enumerate(texts):
-            windows = self._cut(model, text, place.format(index))
+            windows = self._cut(model, text, place.format(index), sentences)
             work.add(self._paid([model.windower.row(window) for window in windows], place.format(index)), windows)
         return work
 
@@ -70,10 +71,12 @@ class Planner:
             words += len(text.split(maxsplit=self._limits.max_tokens))
             self._budget.foresee(words, place.format(index))
 
-    def _cut(self, model: Model, text: str, place: str) -> list[Window]:
+    def _cut(self, model: Model, text: str, place: str, sentences: bool = False) -> list[Window]:
         size = model.manifest.window_tokens
-        if (key := (model.windower, size, text)) not in self._windows:
-            self._windows[key] = model.windower.windows(text, size, partial(self._budget.foresee, place=place))
+        if (key := (model.windower, size, text, sentences)) not in self._windows:
+            self._windows[key] = model.windower.windows(
+                text, size, partial(self._budget.foresee, place=place), sentences
+            )
         return self._windows[key]
 
     def _paid(self, rows: list[Row], place: str) -> list[Row]:

@@ -44,7 +44,8 @@ SOURCES = {
             "climate_sentiment", "sentiment", corporate.climate_sentiment, "Bingler et al.", "CC BY-NC-SA 4.0", "score"
         ),
         Source("labelled_issues", "esg", partial(own.labelled, column="issues"), *_LABELLED),
-        Source("written_issues", "esg", lambda _: own.written("issues", "esg_*", "off_topic"), *_WRITTEN),
+        Source("written_issues", "esg", lambda _: own.written("issues", "esg_*"), *_WRITTEN),
+        Source("no_issue", "esg", lambda _: own.written("issues", "off_topic"), *_WRITTEN),
         Source("disclosure_issues", "esg", lambda _: own.written("issues", "disclosures*"), *_WRITTEN),
         Source("dynamic_esg", "esg", corporate.dynamic_esg, "DynamicESG, Tseng et al.", "CC BY-SA 4.0"),
         Source("chinese_reports", "esg", corporate.chinese_reports, "the LCYgogogo ESG dataset", "MIT"),
