@@ -57,7 +57,7 @@ def test_relevance_calls_cover_each_pair_once_within_the_limits(lengths, theme_c
     info = pb.GetInfoResponse(limits=limits, models=[pb.ModelInfo(task="relevance", reads_pairs=reads_pairs)])
     themes = [f"theme {index}" for index in range(theme_count)]
     passages = [f"{index} {'𝕏' * length}" for index, length in enumerate(lengths)]
-    requests = [call.request for call in jobs.relate(themes, passages, top_k, "fast", "").calls(info)]
+    requests = [call.request for call in jobs.relate(themes, passages, "", None, top_k, "fast", "").calls(info)]
     asked = [(theme, passage) for request in requests for theme in request.themes for passage in request.passages]
     assert sorted(asked) == sorted((theme, passage) for theme in themes for passage in passages)
     for request in requests:

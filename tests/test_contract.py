@@ -20,7 +20,7 @@ def test_stubs_match_the_proto(tmp_path):
     protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT}/protos", "esgscore/v1/scoring.proto"]
     subprocess.run([*protoc, f"--descriptor_set_out={tmp_path}/set"], check=True)
     [compiled] = descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
-    for message in compiled.message_type:
+    for message in (each for outer in compiled.message_type for each in (outer, *outer.nested_type)):
         for field in message.field:
             field.ClearField("json_name")  # derived, and left out of generated code
     assert compiled == descriptor_pb2.FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)

@@ -18,7 +18,7 @@ from esgscore_training.examples import Example, label_matrix
 _GROUP_TOKENS = 768
 # Cosines become logits as `(cosine - _COSINE_CENTRE) * _COSINE_SCALE` while training.
 _COSINE_SCALE, _COSINE_CENTRE = 20.0, 0.5
-_REMEMBERED, _FALSE_MATCH_WEIGHT = {"themes": 256, "passages": 4096}, 2
+_REMEMBERED = {"themes": 128, "passages": 2048}
 
 
 class Classification:
@@ -88,11 +88,7 @@ class TwoTowers(Classification):
         # Ranking orders the matches; the yes-or-no term lets one threshold serve every theme.
         each = functional.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none")
         ranking = (_ranking_loss(logits, truth) + _ranking_loss(logits.T, truth.T)) / 2
-        return (
-            ranking
-            + each.sum(0).mean() / 4
-            + _FALSE_MATCH_WEIGHT * self._false_match_loss(themes, passages) / len(passages)
-        )
+        return ranking + each.sum(0).mean() / 4 + self._false_match_loss(themes, passages) / len(passages)
 
     def _false_match_loss(self, themes: dict[str, Tensor], passages: dict[str, Tensor]) -> Tensor:
         """A batch holds dozens of passages and a plan thousands, so far-off themes also meet earlier batches."""
