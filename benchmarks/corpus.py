@@ -41,16 +41,14 @@ def run_command(*arguments: object) -> tuple[float, float]:
 
 def time_scoring(pages: list[Path], count: int, scratch: Path, server_options: list[str]) -> None:
     print(f"{'Pages':>6}{'distinct':>10}{'seconds':>9}{'a second':>10}{'of the server':>15}{'client MB':>11}")
-    with running_server(*server_options) as (target, _), Client(target) as client, ThreadPoolExecutor(2) as pool:
+    with running_server(*server_options) as (target, _), Client(target) as client, ThreadPoolExecutor(1) as pool:
         for chosen in (pages[: count // 10], pages[:count]):
             texts = list({s.scored_text for page in chosen for s in split_sentences(read_document(page).paragraphs)})
             elapsed, peak = run_command("score", *chosen, "-o", scratch / "scores.csv", "--force", "--target", target)
             sample, started = texts[:3000], time.perf_counter()
-            for call in [
-                pool.submit(client.classify_sentences, sample),
-                pool.submit(client.identify_esg_issues, sample),
-            ]:
-                call.result()
+            classified = pool.submit(client.classify_sentences, sample)
+            client.identify_esg_issues(sample)
+            classified.result()
             own, rate = len(sample) / (time.perf_counter() - started), len(texts) / elapsed
             print(f"{len(chosen):6}{len(texts):10,}{elapsed:9.1f}{rate:10.0f}{rate / own:15.0%}{peak:11.0f}")
 
