@@ -148,6 +148,13 @@ def test_spans_are_offsets_into_the_untouched_text():
     ]
 
 
+def test_a_sentence_is_found_around_a_line_of_contents():
+    text = "Seas will\nAnnex ........ 12\nrise."
+    assert [(span, sentence.text) for span, sentence in located_sentences(text)] == [
+        ((0, len(text)), "Seas will rise.")
+    ]
+
+
 def test_a_very_long_paragraph_splits_like_a_short_one():
     assert [sentence.text for sentence in split_sentences([Passage(f"{FRENCH} " * 1000)])] == [FRENCH] * 1000
 

@@ -25,9 +25,13 @@ def decode(data: bytes) -> str:
 def text_blocks(text: str) -> Iterator[Block]:
     joiner = LineJoiner(map(str.strip, text.splitlines()))
     for paragraph in raw_paragraphs(text):
-        lines = [line for line in map(tidy, paragraph.split("\n")) if line and not CONTENTS_ENTRY.search(line[-20:])]
+        lines = [line for line in map(tidy, paragraph.split("\n")) if line and not is_contents_entry(line)]
         if lines:
             yield typed_paragraph("".join(joiner.pieces(lines)))
+
+
+def is_contents_entry(line: str) -> bool:
+    return bool(CONTENTS_ENTRY.search(tidy(line)[-20:]))
 
 
 def typed_paragraph(text: str, bullet_depth: int = 0) -> Paragraph:
