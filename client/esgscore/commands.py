@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from esgscore.checks import CORPUS_MATCHES
 from esgscore.options import FILE, finish, input_options, inputs_from, models_option, together
 
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ def evidence(
 @input_options("sentence")
 @click.option("--claim", "claims", multiple=True, help="One statement in English; repeatable.")
 @click.option("--claims", "claims_file", type=FILE, help="A table with a `claim` column, or a .txt with one a line.")
-@click.option("--top-k", type=click.IntRange(1), default=10, help="The passages read per claim.")
+@click.option("--top-k", type=click.IntRange(1), default=CORPUS_MATCHES, help="The passages read per claim.")
 @_corpus_options
 @_job_options
 def check(claims: tuple[str, ...], claims_file: Path | None, top_k: int, **options: Any) -> None:

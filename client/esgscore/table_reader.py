@@ -11,7 +11,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from esgscore.documents import MAX_FILE_BYTES, decode
+from esgscore.documents import MAX_FILE_BYTES, check_size, decode
 from esgscore.errors import InvalidInputError
 
 Grid = list[list[str]]
@@ -33,8 +33,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     """The rows that are not empty, below the first header that has all of `columns` in any letter case."""
     if (reader := _READERS.get(path.suffix.lower())) is None:
         raise InvalidInputError(f"{path}: cannot read this kind of table; save it as {', '.join(SUFFIXES)}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InvalidInputError(f"{path}: larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+    check_size(str(path), path.stat().st_size)
     try:
         found = [(grid, at) for grid in reader(path, columns) if (at := _header_row(grid, columns)) is not None]
         if len(found) > 1:
@@ -46,19 +45,19 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         raise InvalidInputError(f"{path}: {error}") from None
 
 
-def _name(cell: str) -> str:
+def folded(cell: str) -> str:
     return " ".join(cell.split()).casefold()
 
 
 def _header_row(grid: Grid, columns: Sequence[str]) -> int | None:
-    wanted = set(map(_name, columns))
-    return next((at for at, row in enumerate(grid[:_TITLE_ROWS]) if wanted <= set(map(_name, row))), None)
+    wanted = set(map(folded, columns))
+    return next((at for at, row in enumerate(grid[:_TITLE_ROWS]) if wanted <= set(map(folded, row))), None)
 
 
 def _column_names(header: list[str], columns: Sequence[str]) -> list[str]:
-    asked, names = {_name(column): column for column in columns}, list[str]()
+    asked, names = {folded(column): column for column in columns}, list[str]()
     for number, cell in enumerate(header, 1):
-        name = asked.get(_name(cell), " ".join(cell.split()))
+        name = asked.get(folded(cell), " ".join(cell.split()))
         if name in names and name in columns:
             raise InvalidInputError(f"has two columns named {name}; rename one")
         names.append(name if name and name not in names else f"{name or 'column'}_{number}")
@@ -140,7 +139,7 @@ def _json_lines(path: Path, columns: Sequence[str]) -> Iterator[Grid]:
             fields = json.loads(line.strip() or "{}").items()
         except (AttributeError, RecursionError, ValueError):
             raise InvalidInputError(f"line {number} is not a JSON object") from None
-        records.append({names.setdefault(_name(name), _text(name)): value for name, value in fields})
+        records.append({names.setdefault(folded(name), _text(name)): value for name, value in fields})
     yield [list(names.values()), *([_text(record.get(name)) for name in names.values()] for record in records)]
 
 

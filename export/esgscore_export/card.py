@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from esgscore.table_writer import staged
 from esgscore_server.bundle import CARD, MANIFEST, Bundle
 from esgscore_server.manifest import Figure
 
@@ -9,9 +10,8 @@ from esgscore_server.manifest import Figure
 def record_test_scores(bundle: Bundle, scores: Mapping[str, list[Figure]]) -> None:
     """They change no answer, so the bundle keeps its version."""
     manifest = bundle.manifest.model_copy(update={"test_scores": {**bundle.manifest.test_scores, **scores}})
-    partial = bundle.folder / f".{MANIFEST}.partial"
-    partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    partial.replace(bundle.folder / MANIFEST)
+    with staged(bundle.folder / MANIFEST, replace=True) as partial:
+        partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
     (bundle.folder / CARD).write_text(model_card(Bundle(bundle.folder, manifest)), encoding="utf-8")
 
 

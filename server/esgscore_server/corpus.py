@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from esgscore.errors import InvalidInputError, ModelError
+from esgscore.table_reader import folded
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server.bundle import checksum
 from esgscore_server.decisions import Floats
@@ -42,10 +43,6 @@ class CorpusManifest(Record):
     documents: int
     columns: list[str]
     files: dict[str, Sha256]
-
-
-def folded(value: str) -> str:
-    return " ".join(value.split()).casefold()
 
 
 class Corpus:

@@ -19,6 +19,7 @@ from esgscore.analysis.inputs import Inputs, Reader
 from esgscore.analysis.outputs import Outcome
 from esgscore.citations import scored_text
 from esgscore.errors import InvalidInputError, ModelError
+from esgscore.table_reader import folded
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server import corpus
 from esgscore_server.bundle import checksum, find_bundles
@@ -66,7 +67,7 @@ def _write(scorer: Scorer, passages: Iterable[pb.Passage], columns: Sequence[str
     model = scorer.model(RELEVANCE.name)
     if model.manifest.reads != "towers":
         raise ModelError(f"{model.manifest.id} reads pairs, so it has no vectors to store; use a two-tower model")
-    if corpus.DOCUMENT in map(corpus.folded, columns):
+    if corpus.DOCUMENT in map(folded, columns):
         raise InvalidInputError(f"a filter on {corpus.DOCUMENT!r} means the file, so rename the column of that name")
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -111,9 +112,7 @@ class _Writer:
             fields = json.dumps(MessageToDict(passage, preserving_proto_field_name=True), ensure_ascii=False)
             self._insert("passages", (self._passages, self._text_id(hashes[scored_text(passage)]), fields))
             names = ((corpus.DOCUMENT, name) for name in (passage.document, PurePath(passage.document).name))
-            for cell in {
-                (corpus.folded(name), corpus.folded(value)) for name, value in (*names, *passage.columns.items())
-            }:
+            for cell in {(folded(name), folded(value)) for name, value in (*names, *passage.columns.items())}:
                 self._insert("cells", (*cell, self._passages))
             self._passages += 1
             self.documents.add(passage.document)

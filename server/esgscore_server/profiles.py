@@ -68,8 +68,9 @@ async def profile_documents(
             own = Profiler(layout, quotes)
             profilers = [own, overall] if firsts.setdefault(document, index) == index else [own]
             for start, end, text, scored, named in sentences:
+                sentence = Sentence(text, answers[scored], *measured(text), (index, start, end), named)
                 for profiler in profilers:
-                    profiler.add(Sentence(text, answers[scored], *measured(text), (index, start, end), named))
+                    profiler.add(sentence)
             response.results.append(own.profile())
             response.results[-1].company_mentions.extend(
                 pb.Span(start=a, end=b) for a, b, *_, named in sentences if named

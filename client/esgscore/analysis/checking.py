@@ -1,22 +1,14 @@
 """Checks claims against the passages most relevant to each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from esgscore.analysis.inputs import Inputs
 from esgscore.analysis.library import Library, StoredCorpus
-from esgscore.analysis.outputs import (
-    CITATION,
-    Outcome,
-    Paths,
-    carried_columns,
-    checked_outputs,
-    citation_cells,
-    is_report,
-)
-from esgscore.analysis.report import write_report
+from esgscore.analysis.outputs import Cited, Findings, Paths, checked_outputs
+from esgscore.analysis.report import write_findings
 from esgscore.analysis.stream import model_names
 from esgscore.analysis.summary import plain, quoted
 from esgscore.checks import CORPUS_MATCHES
@@ -26,11 +18,11 @@ from esgscore.documents import decode
 from esgscore.errors import InvalidInputError
 from esgscore.jobs import Tier
 from esgscore.table_reader import read_table
-from esgscore.table_writer import Cell, write_table
 from esgscore.v1 import scoring_pb2 as pb
 
 _STANCES = ("supports", "refutes", "not_enough_info")
 _NEAR_MISSES = 2
+_COLUMNS = {"claim": str, "verdict": str, "stance": str, **dict.fromkeys(_STANCES, float)}
 
 
 class Piece(NamedTuple):
@@ -48,10 +40,8 @@ class CheckedClaim(NamedTuple):
 
 
 @dataclass
-class Checked(Outcome):
+class Checked(Findings):
     claims: list[CheckedClaim]
-    searched: str
-    models: str
 
     def __str__(self) -> str:
         lines = [f"Searched {plain(self.searched)}."]
@@ -90,9 +80,9 @@ def check_files(
     asked = [pb.Claim(text=claim, evidence=map(scored_text, own)) for claim, own in zip(claims, found, strict=True)]
     results = client.check_claims(asked, tier=tier, language=language)
     checked = Checked(
-        list(map(_checked, claims, found, results)),
-        library.description,
-        model_names([library.model, results[0].model]),
+        claims=list(map(_checked, claims, found, results)),
+        searched=library.description,
+        models=model_names([library.model, results[0].model]),
         problems=library.outcome.problems,
         notices=library.outcome.notices,
     )
@@ -101,13 +91,12 @@ def check_files(
         checked.notices.append(
             f"Claims and passages in {', '.join(sorted(foreign))} take no side: the model does not know it"
         )
-    own = {"claim": str, "verdict": str, "stance": str, **dict.fromkeys(_STANCES, float), **CITATION}
-    columns = {**own, **carried_columns(library.columns, [*own, "models"]), "models": str}
-    for path in paths:
-        if is_report(path):
-            write_report(path, "check", replace, result=checked)
-        else:
-            write_table(path, columns, _rows(checked, library.columns), replace)
+    cited: list[Cited] = [
+        ((claim, verdict, stance, *(round(chances[name], 4) for name in _STANCES)), passage)
+        for claim, verdict, evidence in checked.claims
+        for passage, stance, chances in evidence
+    ]
+    write_findings(paths, "check", checked, _COLUMNS, cited, library.columns, replace)
     return checked
 
 
@@ -123,15 +112,3 @@ def _checked(claim: str, passages: Sequence[pb.Passage], result: pb.ClaimResult)
     sided = sorted((p for p in pieces if p.stance != "not_enough_info"), key=lambda p: -p.probabilities[p.stance])
     verdict = pb.Verdict.Name(result.verdict).removeprefix("VERDICT_").lower()
     return CheckedClaim(claim, verdict, sided or pieces[:_NEAR_MISSES])
-
-
-def _rows(checked: Checked, carried: Sequence[str]) -> Iterator[list[Cell]]:
-    for claim, verdict, evidence in checked.claims:
-        for passage, stance, chances in evidence:
-            yield [
-                *(claim, verdict, stance),
-                *(round(chances[name], 4) for name in _STANCES),
-                *citation_cells(passage),
-                *(passage.columns.get(name, "") for name in carried),
-                checked.models,
-            ]

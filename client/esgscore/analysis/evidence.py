@@ -7,16 +7,8 @@ from typing import NamedTuple
 
 from esgscore.analysis.inputs import Inputs
 from esgscore.analysis.library import Hit, Library, StoredCorpus
-from esgscore.analysis.outputs import (
-    CITATION,
-    Outcome,
-    Paths,
-    carried_columns,
-    checked_outputs,
-    citation_cells,
-    is_report,
-)
-from esgscore.analysis.report import write_report
+from esgscore.analysis.outputs import Cited, Findings, Paths, checked_outputs
+from esgscore.analysis.report import write_findings
 from esgscore.analysis.stream import model_names
 from esgscore.analysis.summary import RESPONSES, plain, quoted
 from esgscore.analysis.themes import RIO_THEMES, ProposalMatch, Theme, match_proposal, read_themes
@@ -24,11 +16,11 @@ from esgscore.citations import place, scored_text
 from esgscore.client import Client
 from esgscore.errors import InvalidInputError
 from esgscore.jobs import Tier
-from esgscore.table_writer import Cell, Columns, Rows, write_table
 from esgscore.v1 import scoring_pb2 as pb
 
 _NEAR_MISSES = 2
 _UNGROUPED = ""
+_COLUMNS = {"rio_theme": str, "theme": str, "status": str, "probability": float, "tags": str}
 
 
 class Quotation(NamedTuple):
@@ -47,10 +39,8 @@ class ThemeEvidence(NamedTuple):
 
 
 @dataclass
-class Evidence(Outcome):
+class Evidence(Findings):
     themes: list[ThemeEvidence]
-    searched: str
-    models: str
 
     @property
     def by_rio_theme(self) -> dict[str, list[ThemeEvidence]]:
@@ -130,7 +120,7 @@ def find_evidence(
         )
 
     evidence = Evidence(
-        [
+        themes=[
             ThemeEvidence(
                 theme,
                 [quotation(hit) for hit in best if hit.relevant],
@@ -139,16 +129,12 @@ def find_evidence(
             )
             for theme, best in zip(sought, hits, strict=True)
         ],
-        library.description,
-        model_names([library.model, *(result.topic_model for result in list(classified.values())[:1])]),
+        searched=library.description,
+        models=model_names([library.model, *(result.topic_model for result in list(classified.values())[:1])]),
         problems=library.outcome.problems,
         notices=library.outcome.notices,
     )
-    for path in paths:
-        if is_report(path):
-            write_report(path, "evidence", replace, result=evidence)
-        else:
-            write_table(path, *_table(evidence, library.columns), replace)
+    write_findings(paths, "evidence", evidence, _COLUMNS, list(_rows(evidence)), library.columns, replace)
     return evidence
 
 
@@ -156,21 +142,14 @@ def _under_headings(hit: Hit) -> str:
     return ". ".join([*hit.passage.headings[-3:], scored_text(hit.passage)])
 
 
-def _table(evidence: Evidence, carried: Sequence[str]) -> tuple[Columns, Rows]:
+def _rows(evidence: Evidence) -> Iterator[Cited]:
     """A row per quotation, and one that says so for a theme with nothing found."""
-    own = {"rio_theme": str, "theme": str, "status": str, "probability": float, "tags": str, **CITATION}
-    return {**own, **carried_columns(carried, [*own, "models"]), "models": str}, _rows(evidence, carried)
-
-
-def _rows(evidence: Evidence, carried: Sequence[str]) -> Iterator[list[Cell]]:
     nothing = Quotation(pb.Passage(), 0, ())
     for rio_theme, group in evidence.by_rio_theme.items():
         for theme, found, near_misses, _ in group:
             marked = [("found", quotation) for quotation in found] or [("nothing found", nothing)]
             for status, (passage, probability, tags) in [*marked, *(("near miss", miss) for miss in near_misses)]:
-                yield [
-                    *(rio_theme, theme.text, status, round(probability, 4) if passage.text else None, " ".join(tags)),
-                    *citation_cells(passage),
-                    *(passage.columns.get(name, "") for name in carried),
-                    evidence.models,
-                ]
+                yield (
+                    (rio_theme, theme.text, status, round(probability, 4) if passage.text else None, " ".join(tags)),
+                    passage,
+                )

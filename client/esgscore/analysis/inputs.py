@@ -117,8 +117,7 @@ class Reader:
         if path != STANDARD_INPUT:
             if not path.is_file():
                 raise InvalidInputError("is not a regular file; name - to read standard input")
-            if (size := path.stat().st_size) > documents.MAX_FILE_BYTES:
-                raise InvalidInputError(f"larger than {documents.MAX_FILE_BYTES // 2**20} MiB; split it")
+            documents.check_size(str(path), size := path.stat().st_size)
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").digest()
                 if not named and file.seek(0) == 0 and b'content="esgscore"' in file.read(400):

@@ -10,6 +10,8 @@ from esgscore.table_writer import Cell, Columns, check_output
 from esgscore.v1 import scoring_pb2 as pb
 
 Paths = Sequence[str | os.PathLike[str]]
+# A job's own cells of a row, and the passage that the row cites.
+Cited = tuple[Sequence[Cell], pb.Passage]
 
 CITATION: Columns = {"file": str, "page": int, "printed_page": str, "heading": str, "context": str, "text": str}
 
@@ -19,6 +21,14 @@ class Outcome:
     # Files and pages that could not be read. The rest were finished.
     problems: list[str] = field(default_factory=list, kw_only=True)
     notices: list[str] = field(default_factory=list, kw_only=True)
+
+
+@dataclass
+class Findings(Outcome):
+    """Of a job that searches."""
+
+    searched: str
+    models: str
 
 
 def checked_outputs(outputs: Paths, replace: bool) -> list[Path]:

@@ -3,14 +3,16 @@
 import base64
 import hashlib
 import heapq
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from esgscore.analysis.outputs import CITATION, Cited, Findings, carried_columns, citation_cells, is_report
 from esgscore.analysis.stream import Scored
 from esgscore.analysis.summary import RESPONSES, Summary
 from esgscore.citations import place
 from esgscore.profile import TASKS, Layout
-from esgscore.table_writer import staged
+from esgscore.table_writer import Columns, staged, write_table
 from esgscore.v1 import scoring_pb2 as pb
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -29,8 +31,8 @@ class Sample:
     """A job's distinct passages or, of a large job, an even draw of them that is the same on every run."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._seen = layout, 0
-        self._kept: dict[bytes, tuple[int, Listed]] = {}
+        self._layout = layout
+        self._kept: dict[bytes, Listed] = {}
         self._draws: list[bytes] = []
         self.whole = True
 
@@ -39,17 +41,16 @@ class Sample:
         draw = hashlib.blake2b(sentence.text.encode(), digest_size=8).digest()
         if sentence.numeric or sentence.answer.unsupported_language or draw in self._kept:
             return
-        self._seen += 1
         heapq.heappush(self._draws, draw)
         selections = (sentence.answer.selection(self._layout, task) for task in TASKS)
-        self._kept[draw] = self._seen, Listed(source.citation(item), *selections)
+        self._kept[draw] = Listed(source.citation(item), *selections)
         if len(self._draws) > _MOST_PASSAGES:
             del self._kept[heapq.heappop(self._draws)]
             self.whole = False
 
     @property
     def passages(self) -> list[Listed]:
-        return [listed for _, listed in self._kept.values()]
+        return list(self._kept.values())
 
 
 def write_score_report(path: Path, summary: Summary, sample: Sample, replace: bool) -> None:
@@ -70,6 +71,28 @@ def write_score_report(path: Path, summary: Summary, sample: Sample, replace: bo
         themes=themes,
         responses=RESPONSES,
     )
+
+
+def write_findings(
+    paths: Sequence[Path],
+    job: str,
+    result: Findings,
+    own: Columns,
+    cited: Sequence[Cited],
+    carried: Sequence[str],
+    replace: bool,
+) -> None:
+    """Each path gets the job's report, or a table of its `own` cells beside the passages that they cite."""
+    columns = {**own, **CITATION, **carried_columns(carried, [*own, *CITATION, "models"]), "models": str}
+    rows = [
+        [*cells, *citation_cells(passage), *(passage.columns.get(name, "") for name in carried), result.models]
+        for cells, passage in cited
+    ]
+    for path in paths:
+        if is_report(path):
+            write_report(path, job, replace, result=result)
+        else:
+            write_table(path, columns, rows, replace)
 
 
 def write_report(path: Path, job: str, replace: bool, **values: object) -> None:

@@ -3,6 +3,7 @@
 from esgscore.documents.files import (
     MAX_FILE_BYTES,
     SUFFIXES,
+    check_size,
     parse_document,
     read_document,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "SUFFIXES",
     "Document",
     "Passage",
+    "check_size",
     "decode",
     "html_paragraphs",
     "located_sentences",

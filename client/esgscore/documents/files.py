@@ -21,7 +21,7 @@ _OLD_OR_LOCKED_OFFICE = b"\xd0\xcf\x11\xe0"
 
 def read_document(path: Path) -> Document:
     try:
-        _check_size(str(path), path.stat().st_size)
+        check_size(str(path), path.stat().st_size)
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
@@ -33,14 +33,14 @@ def read_document(path: Path) -> Document:
 
 def parse_document(data: bytes, name: str) -> Document:
     """`name` is for messages. Its suffix, if it has one, tells Markdown and HTML from plain text."""
-    _check_size(name, len(data))
+    check_size(name, len(data))
     try:
         return _parse(data, PurePath(name).suffix.lower())
     except InvalidInputError as error:
         raise InvalidInputError(f"{name}: {error}") from None
 
 
-def _check_size(name: str, size: int) -> None:
+def check_size(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InvalidInputError(f"{name}: larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
 

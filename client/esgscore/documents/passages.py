@@ -8,13 +8,13 @@ from esgscore.documents.leads import Leads
 from esgscore.documents.model import Block, Heading, Paragraph, Passage, Table
 from esgscore.documents.tables import table_passages
 from esgscore.documents.wording import (
-    CONTENTS_ENTRY,
     CONTENTS_TITLE,
     NAME_CHARACTERS,
     PAGE_NUMBER,
     TABLE_CAPTION,
     count_words,
     has_words,
+    is_contents_entry,
 )
 
 _CLAIM_WORDS = 6
@@ -64,7 +64,7 @@ def _without_contents(blocks: Iterable[Block]) -> Iterator[Block]:
             in_contents &= 2 * sum(bool(_ENDS_IN_PAGE.search(line[-8:])) for line in lines) > len(lines)
         elif CONTENTS_TITLE.fullmatch(block.text.rstrip(": ")):
             in_contents = True
-        elif CONTENTS_ENTRY.search(block.text[-20:]):
+        elif is_contents_entry(block.text):
             continue
         else:
             is_entry = isinstance(block, Paragraph) and len(block.text) <= NAME_CHARACTERS

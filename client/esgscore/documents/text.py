@@ -6,7 +6,7 @@ import charset_normalizer
 
 from esgscore.documents.model import Block, Paragraph
 from esgscore.documents.sentences import raw_paragraphs
-from esgscore.documents.wording import BULLET, CONTENTS_ENTRY, LineJoiner, tidy
+from esgscore.documents.wording import BULLET, LineJoiner, is_contents_entry, tidy
 from esgscore.errors import InvalidInputError
 
 # Those of the models' languages. Among all encodings, Spanish is often taken for Central European.
@@ -28,10 +28,6 @@ def text_blocks(text: str) -> Iterator[Block]:
         lines = [line for line in map(tidy, paragraph.split("\n")) if line and not is_contents_entry(line)]
         if lines:
             yield typed_paragraph("".join(joiner.pieces(lines)))
-
-
-def is_contents_entry(line: str) -> bool:
-    return bool(CONTENTS_ENTRY.search(tidy(line)[-20:]))
 
 
 def typed_paragraph(text: str, bullet_depth: int = 0) -> Paragraph:

@@ -15,7 +15,7 @@ CONTENTS_TITLE = re.compile(
     r"|[íi]ndice( general| de \w+)?|(tabla de )?contenidos?|目\s*[录錄]",
     re.IGNORECASE,
 )
-CONTENTS_ENTRY = re.compile(rf"(?:(?:[.·_] ?){{4}}|…{{2}}) ?{PAGE_NUMBER}$", re.IGNORECASE)
+_CONTENTS_ENTRY = re.compile(rf"(?:(?:[.·_] ?){{4}}|…{{2}}) ?{PAGE_NUMBER}$", re.IGNORECASE)
 TABLE_CAPTION = re.compile(r"(?:table|tableau|tabla|cuadro|表)\s*(?:[A-Z]?\d|[IVX]+\b)", re.IGNORECASE)
 FIGURE_CAPTION = re.compile(r"(?:fig(?:ure|ura|\.)|chart|graphique|gr[áa]fic[oa]|[图圖])\s*\d|source ?:|fuente:", re.I)
 # Word's bullets reach a PDF as private-use characters.
@@ -64,6 +64,10 @@ def could_be_title(text: str) -> bool:
 
 def is_caption(text: str) -> bool:
     return bool(TABLE_CAPTION.match(text) or FIGURE_CAPTION.match(text))
+
+
+def is_contents_entry(text: str) -> bool:
+    return bool(_CONTENTS_ENTRY.search(text[-20:]))
 
 
 def is_number(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from esgscore.documents.pdf.shapes import Line, Page
-from esgscore.documents.wording import CONTENTS_ENTRY, CONTENTS_TITLE, PAGE_NUMBER, has_letter
+from esgscore.documents.wording import CONTENTS_TITLE, PAGE_NUMBER, has_letter, is_contents_entry
 
 Row = list[Line]
 
@@ -113,7 +113,7 @@ def _contents(rows: list[Row], after_contents: bool) -> list[Row]:
     """The rows from the first to the last that point to a page, if the pages go up and the list is marked as one."""
     texts = [_text(row) for row in rows]
     titles = [i for i, row in enumerate(rows) if any(CONTENTS_TITLE.fullmatch(line.text) for line in row)]
-    dotted = [i for i, text in enumerate(texts) if CONTENTS_ENTRY.search(text[-20:])]
+    dotted = [i for i, text in enumerate(texts) if is_contents_entry(text)]
     if not (titles or dotted or after_contents):
         return []
     entries = {
