@@ -100,7 +100,7 @@ def load_dataset(recipe: Recipe, folder: Path, sources: Mapping[str, Source] = S
             if not examples:
                 raise InvalidInputError(f"{name} has no {split} examples; take it out of the recipe")
             if recipe.description().multi_label:
-                by_source[name] = _merge_repeats(examples)
+                by_source[name] = merge_repeats(examples)
     credits = [
         DataSource(name=name, credit=sources[name].credit, terms=sources[name].terms, examples=len(examples))
         for name, examples in train.items()
@@ -108,7 +108,7 @@ def load_dataset(recipe: Recipe, folder: Path, sources: Mapping[str, Source] = S
     return Dataset(train, dev, credits)
 
 
-def _merge_repeats(examples: list[Example]) -> list[Example]:
+def merge_repeats(examples: list[Example]) -> list[Example]:
     """A passage filed once under energy and once under transport is about both."""
     merged: dict[tuple[str, str], Example] = {}
     for example in examples:

@@ -66,6 +66,7 @@ _DYNAMIC_ESG = "ymntseng/DynamicESG/4f1bd162504c35df17100ff708ebdf04c68e2b10"
 _CHINESE = "LCYgogogo/ESG-dataset/141fc088ee1f59f2f1bfcb6699a51703d7cf6e2c"
 _REPORTS = "tcalamai/acl_climateNLPtoolbox/9f541fc90ae85c95aeb5862a47456c69c7f2729e"
 _ABSTRACTS = "mcallaghan/ml-map/2508026851f5c74410fa6e493bca353654ed6609"
+_TREEBANK = "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb"
 _SENTIMENT = "https://huggingface.co/datasets/climatebert/climate_sentiment/resolve/main/data"
 
 DOWNLOADS = {
@@ -94,10 +95,16 @@ DOWNLOADS = {
     "zh_esg_sentences/esgdata.xlsx": Download(_github(_CHINESE, "data/Labeled ESG data/esgdata.xlsx")),
     # Named .pkl upstream, these are Parquet, and are never unpickled.
     **{
-        f"corporate_sentences/{name}_train.parquet": Download(
-            _github(_REPORTS, f"experiments/data/green_nlp_tasks/{upstream}/train.pkl")
+        f"corporate_sentences/{name}_{split}.parquet": Download(
+            _github(_REPORTS, f"experiments/data/green_nlp_tasks/{upstream}/{split}.pkl")
         )
         for name, upstream in {"e": "esgbert_e", "s": "esgbert_s", "g": "esgbert_g", "banks": "climateBUG_data"}.items()
+        for split in ("train", "dev", "test")
+    },
+    "ud_ewt/en_ewt-ud-train.conllu.gz": Download(_github(_TREEBANK, "en_ewt-ud-train.conllu"), gzip.compress),
+    **{
+        f"ud_ewt/en_ewt-ud-{split}.conllu": Download(_github(_TREEBANK, f"en_ewt-ud-{split}.conllu"))
+        for split in ("dev", "test")
     },
     "climate_abstracts/openalex.jsonl.gz": Download(
         _github(_ABSTRACTS, *(f"app/assets/data_{chunk}.json" for chunk in range(6))), _abstracts

@@ -4,7 +4,7 @@ from functools import partial
 
 from esgscore.errors import InvalidInputError
 from esgscore_training.examples import Source
-from esgscore_training.sources import claims, corporate, headers, ndc, own
+from esgscore_training.sources import claims, corporate, headers, ndc, own, unlabelled
 
 _WORLD_BANK = "World Bank NDC Platform", "CC BY 4.0"
 _WRI = "Climate Watch (WRI); SDG texts from Open SDG", "CC BY 4.0; MIT"
@@ -16,6 +16,11 @@ _LABELLED = (
     "labels Apache-2.0; NDC pages CC BY 4.0; English report sentences CC BY 4.0 as redistributed, the "
     "originals' terms unclear; Chinese ones MIT; ClimateX MIT, its text the IPCC's; abstracts unclear",
 )
+_PLANS = "Climate Watch's NDC pages", "CC BY 4.0"
+_REPORTS = "company reports, from Schimanski et al. and Yu et al.", "CC BY 4.0 as redistributed; the originals' unclear"
+
+# The task of a source that has no labels.
+TEXT = "text"
 
 SOURCES = {
     source.name: source
@@ -56,6 +61,24 @@ SOURCES = {
         Source("fever_symmetric", "claims", claims.fever_symmetric, "Schuster et al.", "CC BY-SA 3.0"),
         Source("written_claims", "claims", lambda _: own.written_claims(), *_WRITTEN),
         Source("unrelated_written", "claims", lambda _: own.unrelated_written_claims(), *_WRITTEN),
+        *(
+            Source(f"plans_{language}", TEXT, partial(unlabelled.plans, language=language), *_PLANS)
+            for language in ("en", "fr", "es")
+        ),
+        Source("plan_paragraphs", TEXT, unlabelled.plan_paragraphs, *_PLANS),
+        Source("esg_reports", TEXT, unlabelled.esg_reports, *_REPORTS),
+        Source("bank_climate", TEXT, partial(unlabelled.bank_reports, label="climate"), *_REPORTS),
+        Source("bank_other", TEXT, partial(unlabelled.bank_reports, label="non-climate"), *_REPORTS),
+        Source("report_paragraphs", TEXT, unlabelled.report_paragraphs, *_REPORTS),
+        Source("abstracts", TEXT, unlabelled.abstracts, "OpenAlex, gathered by Callaghan", "unclear"),
+        Source("ipcc", TEXT, unlabelled.ipcc, "IPCC AR6, through ClimateX", "MIT; the text is the IPCC's"),
+        Source("chinese_sentences", TEXT, unlabelled.chinese_sentences, "the LCYgogogo ESG dataset", "MIT"),
+        Source("web", TEXT, unlabelled.web, "the English Web Treebank's authors", "CC BY-SA 4.0"),
+        Source("written_texts", TEXT, lambda _: own.written_texts(), *_WRITTEN),
+        *(
+            Source(f"spliced_{language}", TEXT, partial(own.spliced_texts, language=language), *_WRITTEN)
+            for language in ("en", "fr", "es", "zh")
+        ),
     )
 }
 

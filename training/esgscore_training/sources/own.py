@@ -7,18 +7,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from esgscore.documents import Passage, split_sentences
 from esgscore.errors import InvalidInputError
 from esgscore_training.examples import Example
-from esgscore_training.sources import ndc
-from esgscore_training.sources.claims import ipcc_statements
-from esgscore_training.sources.files import json_lines, table
+from esgscore_training.sources import ndc, unlabelled
 from esgscore_training.splits import Split, split_of, text_hash
 
 TEXTS = Path(__file__).parent.parent / "texts"
 
 # A few labels lose their text whenever the sentence splitter changes. More than this is a fault.
 _MOST_LOST = 0.05
+_SPLICES = 8
 
 
 def rows(path: Path) -> list[dict[str, str]]:
@@ -42,6 +40,27 @@ def written(column: str, *files: str) -> Iterator[Example]:
             if column in row:
                 text = row["text"]
                 yield Example(text, _labels(row[column]), _written_split(text), text, language=row["language"])
+
+
+def written_texts() -> Iterator[Example]:
+    """Every written text that has a language, without its labels."""
+    yield from (replace(example, labels=()) for example in written("language", "esg_*", "disclosures*", "off_topic"))
+
+
+def spliced_texts(_: Path, language: str) -> Iterator[Example]:
+    """Runs of two written texts, joined. They show a teacher's answers where real text is scarce."""
+    texts = [e.text for e in written_texts() if e.split == "train" and e.language == language]
+    chance, space = random.Random(language), "" if language == "zh" else " "
+
+    def run(text: str) -> str:
+        units = text.split() if space else list(text)
+        length = max(1, round(len(units) * chance.uniform(0.2, 0.7)))
+        start = chance.randint(0, len(units) - length)
+        return space.join(units[start : start + length])
+
+    for text in texts * _SPLICES:
+        spliced = f"{run(text)}{space}{run(chance.choice(texts))}"
+        yield Example(spliced, (), "train", text, language=language)
 
 
 def off_topic() -> Iterator[Example]:
@@ -147,22 +166,12 @@ def _labelled_rows(folder: Path, column: str) -> Iterator[tuple[Example, dict[st
 @cache
 def _public_texts(folder: Path) -> dict[str, Example]:
     """By hash, every public sentence that the project may have labelled."""
-    loose = ipcc_statements(folder)
-    for name in ("e", "s", "g", "banks"):
-        loose += [row.text for row in table(folder / f"corporate_sentences/{name}_train.parquet")]
-    abstracts = [row["abstract"] or "" for row in json_lines(folder / "climate_abstracts/openalex.jsonl.gz")]
-    loose += [sentence.text for sentence in split_sentences([Passage(" ".join(a.split())) for a in abstracts])]
-    chinese = [row.sentences for row in table(folder / "zh_esg_sentences/esgdata.xlsx")]
-
-    texts = {}
-    for language, pool in (("en", loose), ("zh", chinese)):
-        for text in pool:
-            key = text_hash(text)
-            texts[key] = Example(" ".join(text.split()), (), split_of(key), key, language=language)
+    pools = unlabelled.ipcc, unlabelled.esg_reports, unlabelled.abstracts, unlabelled.chinese_sentences
+    banks = (unlabelled.bank_reports(folder, label) for label in ("climate", "non-climate"))
+    texts = {text.group: text for pool in (*(read(folder) for read in pools), *banks) for text in pool}
     # Training countries come first, so that a sentence which a held-out country shares is held out.
-    order = ["train", "dev", "test"]
-    for page in sorted(ndc.pages(folder), key=lambda page: order.index(str(split_of(page.country)))):
-        split = split_of(page.country)
-        for sentence in split_sentences(page.paragraphs):
-            texts[text_hash(sentence.text)] = Example(sentence.text, (), split, page.country, "", page.language)
+    for wanted in ("train", "dev", "test"):
+        for sentence, page in unlabelled.plan_sentences(folder):
+            if (split := split_of(page.country)) == wanted:
+                texts[text_hash(sentence.text)] = Example(sentence.text, (), split, page.country, "", page.language)
     return texts

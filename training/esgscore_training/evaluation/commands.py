@@ -1,0 +1,68 @@
+"""`esgscore evaluate`. The heavy imports wait until it runs."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from esgscore.options import FILE, log_progress, models_option
+from esgscore_training.options import data_folder
+
+
+@click.command()
+@click.argument("benchmarks", nargs=-1)
+@click.option("--split", type=click.Choice(["dev", "test"]), default="test", help="Choose on dev; report test.")
+@click.option("--file", type=FILE, help="Score your own labelled table for the one task named.")
+@click.option("--text-column", default="text", help="In --file.")
+@click.option("--label-column", default="label", help="In --file.")
+@click.option("--group-column", help="In --file: rows that are alike, such as a report's, for the intervals.")
+@click.option("--per-label", is_flag=True, help="Print each label's figures, as --file always does.")
+@click.option(
+    "-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A new folder for tables and plots."
+)
+@click.option("--record", is_flag=True, help="Write the test scores into the cards of the bundles in --models.")
+@models_option
+@data_folder
+def evaluate(
+    benchmarks: tuple[str, ...],
+    split: Literal["dev", "test"],
+    file: Path | None,
+    text_column: str,
+    label_column: str,
+    group_column: str | None,
+    per_label: bool,
+    output: Path | None,
+    record: bool,
+    models: Path | None,
+    folder: Path,
+) -> None:
+    """Score the models through the serving code, on public benchmarks or your own labels.
+
+    BENCHMARKS are names of benchmarks or of tasks; with none, all are run. Each figure has a 95%
+    bootstrap interval.
+    """
+    from esgscore_server.bundle import find_bundles
+    from esgscore_server.limits import NO_LIMITS
+    from esgscore_server.startup import open_scorer
+    from esgscore_server.tasks import TASKS
+    from esgscore_training.evaluation import own_file, report
+    from esgscore_training.evaluation.benchmarks import run_benchmarks
+
+    log_progress()
+    if record and (file or split != "test" or not models):
+        raise click.UsageError("--record needs --models and the benchmarks' test split")
+    if output and output.exists() and any(output.iterdir()):
+        raise click.UsageError(f"{output} is not empty; choose another folder")
+    if file:
+        if len(benchmarks) != 1 or benchmarks[0] not in TASKS:
+            raise click.UsageError(f"with --file, name one task: {', '.join(TASKS)}")
+        [bundle] = find_bundles(models, benchmarks)
+        model = bundle.manifest
+        examples = own_file.read_labelled(file, own_file.Columns(text_column, label_column, group_column), model)
+        with open_scorer([bundle], NO_LIMITS) as scorer:
+            findings = own_file.file_findings(scorer, model, examples)
+            report.report(((model.task, found) for found in findings), True, output)
+    else:
+        figures = report.report(run_benchmarks(benchmarks, split, models, folder), per_label, output)
+        if record and models:
+            report.record(figures, models)

@@ -1,0 +1,103 @@
+"""`esgscore reproduce`. The heavy imports wait until a command runs."""
+
+from pathlib import Path
+
+import click
+
+from esgscore.options import FILE, log_progress
+from esgscore_training.options import data_folder, study_folder
+
+
+@click.group()
+def reproduce() -> None:
+    """Run a paper's experiments, or cross-validate a recipe. The same command resumes a stopped one."""
+
+
+@reproduce.command("ndc")
+@click.argument("pages", nargs=-1, type=FILE)
+@click.option("--keywords", type=FILE, help="A table with the columns topic and keyword. [default: the project's]")
+@click.option("--recipe", "recipes", multiple=True, help="A model to train too, such as ndc-bert; repeatable.")
+@study_folder
+@data_folder
+def reproduce_ndc(
+    pages: tuple[Path, ...], keywords: Path | None, recipes: tuple[str, ...], output: Path, folder: Path
+) -> None:
+    """Label sentences from the headers above them, and score classifiers on those labels.
+
+    PAGES are HTML files; with none, the English first NDCs of the data folder. The labels are
+    written to OUTPUT/weak_labels.csv.
+    """
+    from esgscore_training.evaluation.report import report
+    from esgscore_training.recipe import read_recipe
+    from esgscore_training.studies.ndc_paper import ndc_paper
+
+    log_progress()
+    report(ndc_paper(pages, keywords, list(map(read_recipe, recipes)), folder, output))
+
+
+@reproduce.command("esg")
+@click.option(
+    "--method",
+    "methods",
+    type=click.Choice(["svm", "svm-words", "fine-tuned"]),
+    multiple=True,
+    default=["svm", "svm-words"],
+    help="Repeatable.",
+)
+@click.option(
+    "--apart",
+    "units",
+    type=click.Choice(["rows", "articles"]),
+    multiple=True,
+    default=["rows", "articles"],
+    help="What the folds keep apart; repeatable.",
+)
+@click.option("--train-on", type=click.Choice(["all", "european"]), default="all", help="The training languages.")
+@click.option("--folds", type=click.IntRange(1, 5), default=5, help="How many of the five folds to run.")
+@click.option("--recipe", default="esg-paper", help="How to fine-tune. Its backbone is also the frozen encoder.")
+@click.option(
+    "--translate",
+    type=(click.Choice(["fr", "zh"]), str),
+    metavar="fr|zh MODEL",
+    multiple=True,
+    help="Translate a language into English first, with a Hugging Face model; repeatable.",
+)
+@click.option("--translate-prompt", default="", help="Put before each text, for models such as T5.")
+@study_folder
+@data_folder
+def reproduce_esg(
+    methods: tuple[str, ...],
+    units: tuple[str, ...],
+    train_on: str,
+    folds: int,
+    recipe: str,
+    translate: tuple[tuple[str, str], ...],
+    translate_prompt: str,
+    output: Path,
+    folder: Path,
+) -> None:
+    """Compare a frozen encoder with fine-tuning, on folds of English, French and Chinese ESG news."""
+    from esgscore_training.evaluation.report import report
+    from esgscore_training.recipe import read_recipe
+    from esgscore_training.studies.esg_paper import EsgPaper, paper_examples
+    from esgscore_training.studies.translation import translated
+
+    log_progress()
+    plan, examples = read_recipe(recipe), paper_examples(folder)
+    if translate:
+        examples = translated(examples, dict(translate), translate_prompt, output / "translations")
+    report(EsgPaper(examples, plan, train_on == "european", folds, folder, output).figures(methods, units))
+
+
+@reproduce.command("folds")
+@click.argument("recipe", default="topics")
+@study_folder
+@data_folder
+def reproduce_folds(recipe: str, output: Path, folder: Path) -> None:
+    """Score a topics recipe on three folds of countries."""
+    from esgscore_training.evaluation.report import report
+    from esgscore_training.recipe import read_recipe
+    from esgscore_training.studies.folds import country_folds
+
+    log_progress()
+    report((("sectors", found) for found in country_folds(read_recipe(recipe), folder, output)), per_label=True)
