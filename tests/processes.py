@@ -6,10 +6,15 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from esgscore.embedded import READY
@@ -43,6 +48,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def offline(folder):
+    """Variables under which nothing can be downloaded, and nothing has been."""
+    hub = str(folder / "hub")
+    return {"HF_HOME": hub, "HF_HUB_CACHE": hub, "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -52,10 +63,10 @@ def wait_until(condition, seconds=60):
 
 
 class Server:
-    def __init__(self, folder, *arguments, **environment):
+    def __init__(self, folder, *arguments, command=(COMMAND,), **environment):
         self._log = folder / "server.log"
         with self._log.open("w") as log:
-            command = [COMMAND, "serve", "--port=0", "--metrics-port=0", *map(str, arguments)]
+            command = [*command, "serve", "--port=0", "--metrics-port=0", *map(str, arguments)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
         wait_until(lambda: READY in self.log() or self.process.poll() is not None, 900)
         assert READY in self.log(), self.log()
@@ -79,3 +90,28 @@ class Server:
     def __exit__(self, *_):
         self.process.terminate()
         self.process.wait()
+
+
+@contextmanager
+def calling(call, callers=1):
+    """Repeats a call on threads while the block runs. Yields the results so far, and raises any failure after."""
+    results, done = [], threading.Event()
+
+    def repeat():
+        while not done.is_set():
+            results.append(call())
+
+    with ThreadPoolExecutor(callers) as pool:
+        running = [pool.submit(repeat) for _ in range(callers)]
+        try:
+            yield results
+        finally:
+            done.set()
+    for caller in running:
+        caller.result()
+
+
+def health(target, service=""):
+    with grpc.insecure_channel(target) as channel:
+        answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service), timeout=10)
+    return health_pb2.HealthCheckResponse.ServingStatus.Name(answer.status)

@@ -16,11 +16,13 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     assert re.findall(r"^  (\w+)", listed, re.MULTILINE) == [
         "check",
         "data",
+        "distill",
         "evaluate",
         "evidence",
         "export",
         "index",
         "models",
+        "pretrain",
         "reproduce",
         "score",
         "serve",

@@ -3,14 +3,12 @@ import shutil
 import subprocess
 import sys
 
-import grpc
 import pytest
 from google.protobuf import descriptor_pb2
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server.tasks import ESG, PILLARS, SENTIMENT, TASKS, TOPICS
-from processes import ROOT
+from processes import ROOT, health
 from samples import SENTENCES, by_label, selected
 
 SERVICE = "esgscore.v1.ScoringService"
@@ -28,9 +26,7 @@ def test_stubs_match_the_proto(tmp_path):
 
 @pytest.mark.parametrize("service", ["", SERVICE])
 def test_health(server, service):
-    with grpc.insecure_channel(server.target) as channel:
-        answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service))
-    assert answer.status == health_pb2.HealthCheckResponse.SERVING
+    assert health(server.target, service) == "SERVING"
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="needs grpcurl")

@@ -18,7 +18,7 @@ def test_a_product_is_close_and_does_not_depend_on_other_tokens(seed, neighbours
         '<ir_version: 8, opset_import: ["": 18]> g (float[1,n,64] x) => (float[1,n,96] y) { y = MatMul(x, w) }'
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
-    quantize(model)
+    model = quantize(model)
     assert "MatMul" not in {node.op_type for node in model.graph.node}
     session = open_session(model.SerializeToString())
 

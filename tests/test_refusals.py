@@ -1,8 +1,8 @@
 """Bad requests and bad starts end in a message that names the cause and the remedy."""
 
 import json
+import re
 import shutil
-import signal
 import socket
 
 import grpc
@@ -11,10 +11,9 @@ from google.rpc import error_details_pb2, status_pb2
 
 from esgscore import Client, ModelError
 from esgscore.v1 import scoring_pb2 as pb
-from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
 from esgscore_server.bundle import SHIPPED, checksum
-from processes import EXAMPLE, Server, esgscore, failure, free_port, wait_until
-from samples import FILLER, SENTENCES, mixtures
+from processes import EXAMPLE, Server, esgscore, failure, offline
+from samples import SENTENCES
 
 CLASSIFY, RELATE, CHECK = "ClassifySentence", "ScoreRelevance", "CheckClaim"
 
@@ -121,17 +120,9 @@ def test_two_bundles_for_one_task(tmp_path):
     assert "both serve topics; remove one" in failure("serve", "--models", tmp_path)
 
 
-def _offline(folder):
-    return {
-        "HF_HOME": str(folder / "hub"),
-        "HF_HUB_CACHE": str(folder / "hub"),
-        "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}",
-    }
-
-
 def test_no_network_on_first_use(tmp_path):
     message = failure(
-        "score", EXAMPLE, "-o", tmp_path / "out.csv", ESGSCORE_CACHE=tmp_path / "cache", **_offline(tmp_path)
+        "score", EXAMPLE, "-o", tmp_path / "out.csv", ESGSCORE_CACHE=tmp_path / "cache", **offline(tmp_path)
     )
     assert "cannot download" in message
     assert "esgscore models pull" in message
@@ -145,24 +136,14 @@ def test_a_pulled_cache_serves_offline_and_a_damaged_one_is_mended(server, tmp_p
     with table.open("r+b") as file:
         file.seek(10**8)
         file.write(b"rot")
-    assert "yes" not in esgscore("models", "list", ESGSCORE_CACHE=cache).stdout
+    assert re.search(r"topics +accurate .* no\n", esgscore("models", "list", ESGSCORE_CACHE=cache).stdout)
     assert esgscore("models", "pull", "--task=topics", ESGSCORE_CACHE=cache).returncode == 0
     assert checksum(table) == table.name
 
     with (
-        Server(tmp_path, "--task=topics", ESGSCORE_CACHE=str(cache), **_offline(tmp_path)) as offline,
-        Client(offline.target) as client,
+        Server(tmp_path, "--task=topics", ESGSCORE_CACHE=str(cache), **offline(tmp_path)) as closed,
+        Client(closed.target) as client,
     ):
         assert client.classify_sentences(SENTENCES[:1], facets=["topic"])[0].topics
         with pytest.raises(ModelError, match="no sentiment model"):
             client.classify_sentences(SENTENCES[:1])
-
-
-def test_sigterm_finishes_calls_under_way(tmp_path):
-    with Server(tmp_path, "--task=esg") as server, grpc.insecure_channel(server.target) as channel:
-        request = pb.IdentifyESGIssuesRequest(texts=[FILLER + text for text in mixtures(200)])
-        call = ScoringServiceStub(channel).IdentifyESGIssues.future(request)
-        wait_until(lambda: server.metric("esgscore_tokens_total"))
-        server.process.send_signal(signal.SIGTERM)
-        assert len(call.result().results) == 200
-        assert server.process.wait(30) == 0

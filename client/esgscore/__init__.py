@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from esgscore.errors import DeadlineError, EsgscoreError, InvalidInputError, ModelError, UnavailableError
+from esgscore.errors import (
+    AuthenticationError,
+    DeadlineError,
+    EsgscoreError,
+    InvalidInputError,
+    ModelError,
+    OverloadedError,
+    UnavailableError,
+)
 
 if TYPE_CHECKING:
     from esgscore.analysis.checking import check_files
@@ -14,17 +22,21 @@ if TYPE_CHECKING:
     from esgscore.analysis.themes import Theme, read_themes
     from esgscore.async_client import AsyncClient
     from esgscore.client import Client
+    from esgscore.credentials import Credentials
     from esgscore.v1.scoring_pb2 import Claim, Stance, Verdict
 
 __all__ = [
     "AsyncClient",
+    "AuthenticationError",
     "Claim",
     "Client",
+    "Credentials",
     "DeadlineError",
     "EsgscoreError",
     "Inputs",
     "InvalidInputError",
     "ModelError",
+    "OverloadedError",
     "Stance",
     "StoredCorpus",
     "Theme",
@@ -40,6 +52,7 @@ __all__ = [
 _LAZY = {
     "AsyncClient": "async_client",
     "Client": "client",
+    "Credentials": "credentials",
     "Inputs": "analysis.inputs",
     "StoredCorpus": "analysis.library",
     "check_files": "analysis.checking",

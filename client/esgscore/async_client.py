@@ -7,9 +7,11 @@ from itertools import islice
 from typing import Any, Self
 
 import grpc
+from google.protobuf.message import Message
 
 from esgscore import jobs
-from esgscore.connection import CHANNEL_OPTIONS, Connection
+from esgscore.connection import Connection
+from esgscore.errors import EsgscoreError
 from esgscore.jobs import Facet, Filters, Job, Result, Tier
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
@@ -30,20 +32,20 @@ class AsyncClient(Connection):
         corpus: str = "",
         filters: Filters | None = None,
         top_k: int = 0,
-        tier: Tier = "accurate",
+        tier: Tier | None = None,
         language: str = "",
     ) -> list[pb.ThemeResult]:
-        return await self._run(jobs.relate(themes, passages, corpus, filters, top_k, tier, language))
+        return await self._run(jobs.relate(themes, passages, corpus, filters, top_k, tier or self.tier, language))
 
     async def classify_sentences(
-        self, texts: Iterable[str], *, facets: Sequence[Facet] = (), tier: Tier = "accurate", language: str = ""
+        self, texts: Iterable[str], *, facets: Sequence[Facet] = (), tier: Tier | None = None, language: str = ""
     ) -> list[pb.SentenceResult]:
-        return await self._run(jobs.classify(texts, facets, tier, language))
+        return await self._run(jobs.classify(texts, facets, tier or self.tier, language))
 
     async def identify_esg_issues(
-        self, texts: Iterable[str], *, tier: Tier = "accurate", language: str = ""
+        self, texts: Iterable[str], *, tier: Tier | None = None, language: str = ""
     ) -> list[pb.IssuesResult]:
-        return await self._run(jobs.identify(texts, tier, language))
+        return await self._run(jobs.identify(texts, tier or self.tier, language))
 
     async def check_claims(
         self,
@@ -52,10 +54,10 @@ class AsyncClient(Connection):
         corpus: str = "",
         filters: Filters | None = None,
         top_k: int = 0,
-        tier: Tier = "accurate",
+        tier: Tier | None = None,
         language: str = "",
     ) -> list[pb.ClaimResult]:
-        return await self._run(jobs.check(claims, corpus, filters, top_k, tier, language))
+        return await self._run(jobs.check(claims, corpus, filters, top_k, tier or self.tier, language))
 
     async def profile_documents(
         self,
@@ -63,18 +65,14 @@ class AsyncClient(Connection):
         *,
         company_names: Iterable[str] = (),
         quotes: int = 3,
-        tier: Tier = "accurate",
+        tier: Tier | None = None,
         language: str = "",
     ) -> pb.ProfileDocumentsResponse:
-        [response] = await self._run(jobs.profile(documents, company_names, quotes, tier, language))
+        [response] = await self._run(jobs.profile(documents, company_names, quotes, tier or self.tier, language))
         return response
 
     async def info(self) -> pb.GetInfoResponse:
-        stub = await self._stub()
-        try:
-            info: pb.GetInfoResponse = await stub.GetInfo(pb.GetInfoRequest(), timeout=self._timeout)
-        except grpc.RpcError as error:
-            raise self._explain(error) from None
+        info: pb.GetInfoResponse = await self._call((await self._stub()).GetInfo, pb.GetInfoRequest())
         self._info = info
         return info
 
@@ -107,7 +105,7 @@ class AsyncClient(Connection):
     async def _open(self) -> tuple[grpc.aio.Channel, ScoringServiceStub]:
         if self._embedded:
             self._target = await asyncio.to_thread(self._embedded.wait_for_target)
-        channel = grpc.aio.insecure_channel(self._target, CHANNEL_OPTIONS)
+        channel = self._open_channel(grpc.aio)
         return channel, ScoringServiceStub(channel)
 
     async def _run(self, job: Job[Result]) -> list[Result]:
@@ -117,13 +115,23 @@ class AsyncClient(Connection):
         try:
             while True:
                 for call in islice(calls, self._calls_in_flight - len(running)):
-                    running.append((call, method(call.request, timeout=self._timeout)))
+                    running.append((call, self._send(method, call.request, self._deadline())))
                 if not running:
                     return results
-                job.join(results, running[0][0], await running[0][1])
+                call, sent = running[0]
+                job.join(results, call, await self._call(method, call.request, sent))
                 running.popleft()
-        except grpc.RpcError as error:
-            raise running[0][0].renumber(self._explain(error)) from None
+        except EsgscoreError as error:
+            raise running[0][0].renumber(error) from None
         finally:
             for _, pending in running:
                 pending.cancel()
+
+    async def _call(self, method: Any, request: Message, sent: Any = None) -> Any:
+        deadline = self._deadline()
+        while True:
+            try:
+                return await (sent or self._send(method, request, deadline))
+            except grpc.RpcError as error:
+                await asyncio.sleep(self._wait_after(error, deadline))
+                sent = None

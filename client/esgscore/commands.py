@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esgscore.checks import CORPUS_MATCHES
-from esgscore.options import FILE, finish, input_options, inputs_from, models_option, together
+from esgscore.options import FILE, finish, input_options, inputs_from, models_option, setting, tier_option, together
 
 if TYPE_CHECKING:
     from esgscore.analysis.inputs import Inputs
@@ -30,8 +30,14 @@ _job_options = together(
     ),
     click.option("--force", is_flag=True, help="Replace outputs that exist."),
     click.option("--language", default="", help="The texts' language, such as fr. [default: detected per passage]"),
-    click.option("--target", metavar="HOST:PORT", help="A running server. [default: start an embedded one]"),
+    tier_option,
     models_option,
+    setting("target", metavar="HOST:PORT", help="A running server. [default: start an embedded one]"),
+    setting("api_key_file", type=FILE, help="For --target: a file whose first key is sent."),
+    setting("ca_file", type=FILE, help="For --target: the authority that signed its certificate."),
+    setting("client_cert", type=FILE, help="For --target: this client's certificate."),
+    setting("client_key", type=FILE, help="Its private key."),
+    setting("tls", "--tls/--no-tls", default=None, help="[default: with certificates, or a key beyond loopback]"),
 )
 _corpus_options = together(
     click.option(
@@ -50,12 +56,19 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
 def _client(options: dict[str, Any], tasks: Sequence[str]) -> "Client":
     from esgscore.analysis.outputs import checked_outputs
     from esgscore.client import Client
+    from esgscore.credentials import Credentials, read_lines
 
     # Before a server starts, which on first use takes a download.
     checked_outputs(options["outputs"], options["force"])
-    if target := options["target"]:
-        return Client(target, models=options["models"])
-    return Client(models=options["models"], tasks=tasks, corpora=list(filter(None, [options.get("corpus")])))
+    if not (target := options["target"]):
+        corpora = list(filter(None, [options.get("corpus")]))
+        return Client(tier=options["tier"], models=options["models"], tasks=tasks, corpora=corpora)
+    keys = read_lines(key_file) if (key_file := options["api_key_file"]) else []
+    if key_file and not keys:
+        raise click.BadParameter(f"{key_file} holds no key", param_hint="--api-key-file")
+    named = {name: options[name] for name in ("ca_file", "client_cert", "client_key", "tls")}
+    credentials = Credentials(keys[0][1] if keys else None, **named)
+    return Client(target, tier=options["tier"], credentials=credentials, models=options["models"])
 
 
 def _where(options: dict[str, Any]) -> "Inputs | StoredCorpus":

@@ -17,9 +17,19 @@ class EmbeddedServer:
     """Ends when it is closed or collected, or when this process ends in any way."""
 
     def __init__(
-        self, models: str | os.PathLike[str] | None, tasks: Sequence[str], corpora: Sequence[str | os.PathLike[str]]
+        self,
+        models: str | os.PathLike[str] | None,
+        tasks: Sequence[str],
+        corpora: Sequence[str | os.PathLike[str]],
+        fast: bool,
     ) -> None:
-        options = {"models": os.fspath(models or ""), "tasks": list(tasks), "corpora": [os.fspath(c) for c in corpora]}
+        options = {
+            "models": os.fspath(models or ""),
+            "tasks": list(tasks),
+            "corpora": [os.fspath(corpus) for corpus in corpora],
+            # A download is better waited for now than within a call's deadline.
+            "preload": "students" if fast and "claims" not in tasks and not corpora else "all",
+        }
         self.process = process = subprocess.Popen(
             # -P: files in the working directory must not stand in for libraries.
             [sys.executable, "-P", "-m", "esgscore_server", json.dumps(options)],

@@ -31,6 +31,25 @@ class DeadlineError(EsgscoreError, TimeoutError):
     status = "DEADLINE_EXCEEDED"
 
 
+class OverloadedError(EsgscoreError):
+    """A server has all the work that it can hold."""
+
+    status = "RESOURCE_EXHAUSTED"
+
+    def __init__(self, message: str, retry_seconds: float = 1) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
+class AuthenticationError(EsgscoreError):
+    """A server wants an API key, or another one."""
+
+    status = "UNAUTHENTICATED"
+
+
 def error_for(status: str, message: str) -> EsgscoreError:
-    kinds = {kind.status: kind for kind in (InvalidInputError, ModelError, UnavailableError, DeadlineError)}
+    kinds = {
+        kind.status: kind
+        for kind in (InvalidInputError, ModelError, UnavailableError, DeadlineError, AuthenticationError)
+    }
     return kinds.get(status, EsgscoreError)(message)

@@ -33,7 +33,8 @@ class Call(NamedTuple):
     def renumber(self, error: EsgscoreError) -> EsgscoreError:
         """The server counts items within a call; the caller counts within the job."""
         shifted = re.sub(r"(\w+)\[(\d+)]", lambda at: f"{at[1]}[{int(at[2]) + self.offsets.get(at[1], 0)}]", str(error))
-        return type(error)(shifted)
+        error.args = (shifted,)
+        return error
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,12 @@ def classify(texts: Iterable[str], facets: Sequence[Facet], tier: Tier, language
     if not set(facets) <= set(_FACET_TASKS):
         raise InvalidInputError(f"facets must be a list of {' and '.join(map(repr, _FACET_TASKS))}")
     names = [f"FACET_{facet.upper()}" for facet in facets]
-    request = partial(pb.ClassifySentenceRequest, facets=names, tier=_tier(tier), language=language)
+    request = partial(pb.ClassifySentenceRequest, facets=names, tier=tier_name(tier), language=language)
     return _labelling("ClassifySentence", texts, {_FACET_TASKS[facet] for facet in facets or _FACET_TASKS}, request)
 
 
 def identify(texts: Iterable[str], tier: Tier, language: str) -> Job[pb.IssuesResult]:
-    request = partial(pb.IdentifyESGIssuesRequest, tier=_tier(tier), language=language)
+    request = partial(pb.IdentifyESGIssuesRequest, tier=tier_name(tier), language=language)
     return _labelling("IdentifyESGIssues", texts, {"esg"}, request)
 
 
@@ -78,7 +79,7 @@ def profile(
         documents=_listed(documents, "documents"),
         company_names=_listed(company_names, "company_names"),
         quotes=quotes,
-        tier=_tier(tier),
+        tier=tier_name(tier),
         language=language,
     )
     return Job("ProfileDocuments", lambda _: [Call(request, {})], lambda results, _, response: results.append(response))
@@ -173,7 +174,7 @@ def _search_fields(corpus: str, filters: Filters | None, top_k: int, tier: Tier,
         pb.Filter(column=column, values=[values] if isinstance(values, str) else values)
         for column, values in (filters or {}).items()
     ]
-    return {"corpus": corpus, "filters": listed, "top_k": top_k, "tier": _tier(tier), "language": language}
+    return {"corpus": corpus, "filters": listed, "top_k": top_k, "tier": tier_name(tier), "language": language}
 
 
 def _listed(texts: Iterable[str], name: str) -> list[str]:
@@ -184,7 +185,7 @@ def _listed(texts: Iterable[str], name: str) -> list[str]:
     return items
 
 
-def _tier(tier: Tier) -> str:
+def tier_name(tier: Tier) -> str:
     if (name := f"TIER_{str(tier).upper()}") not in pb.Tier.keys():  # noqa: SIM118  (not a dict)
         raise InvalidInputError("tier must be 'fast', 'balanced' or 'accurate'")
     return name

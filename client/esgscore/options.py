@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -24,10 +25,19 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
-models_option = click.option(
-    "--models",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder of bundles, which replace the shipped ones of their tasks.",
+def setting(name: str, *declarations: str, **option: Any) -> Callable[[Command], Command]:
+    """An option that an ESGSCORE_ variable sets too."""
+    flags = declarations or [f"--{name.replace('_', '-')}"]
+    return click.option(*flags, envvar=f"ESGSCORE_{name.upper()}", show_envvar=True, **option)
+
+
+MODELS_HELP = "A folder of bundles, which replace the shipped ones of their tasks."
+models_option = click.option("--models", type=FOLDER, help=MODELS_HELP)
+tier_option = setting(
+    "tier",
+    type=click.Choice(["fast", "balanced", "accurate"]),
+    default="accurate",
+    help="fast: the student. balanced: the student, and the adapter model where it doubts.",
 )
 
 

@@ -35,6 +35,8 @@ class Answer(NamedTuple):
     probabilities: NDArray[np.float32]
     selected: NDArray[np.bool_]
     unsupported_language: str
+    # Those that gave it, by name and version.
+    models: str = ""
 
     def selection(self, layout: Layout, task: str) -> list[str]:
         """The task's selected labels, best first."""
@@ -82,7 +84,7 @@ class Profiler:
         self._quotes: dict[int, list[tuple[bool, float, int, Sentence]]] = defaultdict(list)
 
     def add(self, sentence: Sentence) -> None:
-        chances, selected, language = sentence.answer
+        chances, selected, language, _ = sentence.answer
         if sentence.numeric:
             self._numeric_words += sentence.words
             return

@@ -1,27 +1,45 @@
-"""Writes a bundle's model card from its manifest."""
+"""Writes a bundle's manifest, and its model card from that."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from esgscore.table_writer import staged
-from esgscore_server.bundle import CARD, MANIFEST, Bundle
-from esgscore_server.manifest import Figure
+from esgscore_server.bundle import CARD, MANIFEST, Bundle, read_bundles
+from esgscore_server.manifest import Figure, Manifest
+
+
+def write_manifests(folder: Path, manifests: Sequence[Manifest]) -> None:
+    listed = [
+        manifest.model_dump(mode="json", exclude=None if manifest.student else {"student"}) for manifest in manifests
+    ]
+    with staged(folder / MANIFEST, replace=True) as partial:
+        written = json.dumps(listed if len(listed) > 1 else listed[0], indent=2, ensure_ascii=False)
+        partial.write_text(written + "\n", encoding="utf-8")
 
 
 def record_test_scores(bundle: Bundle, scores: Mapping[str, list[Figure]]) -> None:
     """They change no answer, so the bundle keeps its version."""
-    manifest = bundle.manifest.model_copy(update={"test_scores": {**bundle.manifest.test_scores, **scores}})
-    with staged(bundle.folder / MANIFEST, replace=True) as partial:
-        partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    (bundle.folder / CARD).write_text(model_card(Bundle(bundle.folder, manifest)), encoding="utf-8")
+    own = bundle.manifest.model_copy(update={"test_scores": {**bundle.manifest.test_scores, **scores}})
+    stored = [each.manifest for each in read_bundles(bundle.folder)]
+    write_manifests(bundle.folder, [own if manifest.task == own.task else manifest for manifest in stored])
+    (bundle.folder / CARD).write_text(model_card(read_bundles(bundle.folder)), encoding="utf-8")
 
 
-def model_card(bundle: Bundle) -> str:
+def model_card(bundles: Sequence[Bundle]) -> str:
+    return "\n".join(map(_section, bundles))
+
+
+def _section(bundle: Bundle) -> str:
     manifest = bundle.manifest
     backbone = manifest.backbone
     facts = {
         "Task": manifest.task,
         "Version": bundle.version,
         "Backbone": f"{backbone.name}, under its own licence" if backbone else "inside the bundle",
+        **(
+            {"Distilled from": f"{manifest.student.teacher}, whose data's terms also apply"} if manifest.student else {}
+        ),
         "Languages": ", ".join(manifest.languages),
         "Labels": ", ".join(f"`{label}`" for label in manifest.labels),
         "Window": f"{manifest.window_tokens} tokens",

@@ -70,7 +70,7 @@ def export_classifier(
         logits: torch.Tensor = model(**{key: value for key, value in tensors.items() if key in inputs}).logits
         return logits
 
-    return Exported(description, graph, scratch / TOKENIZER, None, reference)
+    return Exported([description], graph, scratch / TOKENIZER, None, reference)
 
 
 def _own_labels(names: list[str], task: Task) -> list[str]:

@@ -31,19 +31,20 @@ def export(
     languages: tuple[str, ...],
     window_tokens: int | None,
 ) -> None:
-    """Turn a trained model into a bundle, in OUTPUT/<task>.
+    """Turn a trained model into a bundle, in a folder within OUTPUT.
 
-    SOURCE is a run of `esgscore train`, or the name or folder of a Hugging Face sequence classifier.
+    SOURCE is a run of `esgscore train` or `distill`, or the name or folder of a Hugging Face sequence classifier.
     """
     from esgscore_export.adapter_model import export_run
     from esgscore_export.run import RUN_FILE
+    from esgscore_export.student_run import STUDENT_FILE, export_student
     from esgscore_export.writer import write_bundle
 
     with tempfile.TemporaryDirectory() as scratch:
-        if Path(source, RUN_FILE).exists():
+        if (student := Path(source, STUDENT_FILE).exists()) or Path(source, RUN_FILE).exists():
             if task or labels or languages or window_tokens:
                 raise InvalidInputError("a run's task, labels, languages and window come from its recipe; omit them")
-            exported = export_run(Path(source), Path(scratch))
+            exported = export_student(Path(source)) if student else export_run(Path(source), Path(scratch))
         elif task is None:
             raise InvalidInputError(
                 f"{source} is no finished run: it has no {RUN_FILE}. For a Hugging Face classifier, give --task"
@@ -54,7 +55,7 @@ def export(
             exported = export_classifier(
                 source, TASKS[task], labels, languages or ["en"], window_tokens or 128, Path(scratch)
             )
-        target = output / exported.description.task
+        target = output / exported.folder_name
         if target.exists() and not force:
             raise InvalidInputError(f"{target} exists; replace it with --force, or choose another folder")
         bundle = write_bundle(exported, target, precision)

@@ -1,4 +1,4 @@
-"""Traces an adapter model into an ONNX graph that leaves its frozen backbone out."""
+"""Traces models into ONNX graphs. An adapter model's leaves its frozen backbone out."""
 
 import copy
 import hashlib
@@ -30,6 +30,10 @@ def trace(network: Network) -> onnx.ModelProto:
         for name, layer in parent.named_children():
             if isinstance(layer, LoRALinear) and _is_plain_lora(layer):
                 setattr(parent, name, _MergedLinear(layer))
+    return traced(network)
+
+
+def traced(network: nn.Module) -> onnx.ModelProto:
     tokens = torch.ones(TRACED_SHAPE, dtype=torch.long)
     mask = tokens.clone()
     mask[0, -1] = 0  # with no padding, a backbone may skip its mask and the trace would lose it

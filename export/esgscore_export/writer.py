@@ -5,19 +5,31 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import onnx
 import torch
 
 from esgscore.errors import InvalidInputError, ModelError
-from esgscore_export.card import model_card
+from esgscore_export.card import model_card, write_manifests
 from esgscore_server.backbone import TOKENIZER
-from esgscore_server.bundle import CARD, GRAPH, MANIFEST, PROBE_LIST, PROBES, Bundle, Probe, checksum, read_bundle
+from esgscore_server.bundle import (
+    CARD,
+    GRAPH,
+    MANIFEST,
+    PROBE_LIST,
+    PROBES,
+    Bundle,
+    Probe,
+    checksum,
+    read_bundle,
+    read_bundles,
+)
 from esgscore_server.cache import Cache
 from esgscore_server.decisions import Floats
+from esgscore_server.graph import optimise
 from esgscore_server.manifest import Backbone, Description, Manifest
-from esgscore_server.model import PROBE_TOLERANCE, Loader, probe_error, probe_row, relative_error
+from esgscore_server.model import PROBE_TOLERANCE, Loader, probe_error, relative_error
 from esgscore_server.windows import Row, Windower, pad
 
 Precision = Literal["int8", "fp32"]
@@ -39,12 +51,23 @@ _PROBE_TEXTS = (
 class Exported:
     """A model as ONNX, beside the torch model that it has to match."""
 
-    description: Description
+    # One per task. They read texts alike.
+    descriptions: Sequence[Description]
     graph: onnx.ModelProto
     tokenizer: Path
     # None: the graph holds every weight, and the bundle its tokenizer.
     backbone: Backbone | None
     reference: Callable[..., torch.Tensor]
+
+    @property
+    def description(self) -> Description:
+        return self.descriptions[0]
+
+    @property
+    def folder_name(self) -> str:
+        if self.description.student is None:
+            return self.description.task
+        return "student" if len(self.descriptions) > 1 else f"{self.description.task}-student"
 
 
 def write_bundle(exported: Exported, target: Path, precision: Precision = "int8") -> Bundle:
@@ -54,25 +77,24 @@ def write_bundle(exported: Exported, target: Path, precision: Precision = "int8"
     description, windower = exported.description, Windower(exported.tokenizer)
     sides = 2 if description.reads_pairs else 1
     groups = [[_PROBE_TEXTS[index - side] for side in range(sides)] for index in range(len(_PROBE_TEXTS))]
-    rows = [probe_row(windower, texts, description.window_tokens) for texts in groups]
+    rows = [windower.first_row(texts, description.window_tokens) for texts in groups]
     probes = [
         Probe(texts=texts, outputs=[round(value, 5) for value in outputs])
         for texts, outputs in zip(groups, _torch_outputs(exported, rows).tolist(), strict=True)
     ]
-    longest = probe_row(
-        windower, [" ".join(_PROBE_TEXTS * description.window_tokens)] * sides, description.window_tokens
+    longest = windower.first_row(
+        [" ".join(_PROBE_TEXTS * description.window_tokens)] * sides, description.window_tokens
     )
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
         staged, loader = Path(scratch, "bundle"), Loader(Cache(Path(scratch, "cache")))
         staged.mkdir()
-        (staged / GRAPH).write_bytes(exported.graph.SerializeToString())
         (staged / PROBES).write_bytes(PROBE_LIST.dump_json(probes))
         if exported.backbone is None:
             shutil.copyfile(exported.tokenizer, staged / TOKENIZER)
 
-        exact = loader.load_unprobed(_describe(staged, exported, "fp32"))
+        exact = loader.load_unprobed(_describe(staged, exported, "fp32")[0])
         # None of these has the traced shape: one short row, padded rows, and a full window.
         for batch in (rows[:1], rows, [longest, *rows[:2]]):
             if (error := _parity_error(exact.engine.run, exported, batch)) > _FP32_TOLERANCE:
@@ -81,24 +103,28 @@ def write_bundle(exported: Exported, target: Path, precision: Precision = "int8"
                     f"no bundle was written: at shape {shape} the ONNX outputs differ from torch's by {error:.2%}. "
                     "This model or adapter does not export faithfully; choose another"
                 )
-        bundle = _describe(staged, exported, precision)
-        if (error := probe_error(loader.load_unprobed(bundle), probes)) > _INT8_TOLERANCE:
+        bundles = _describe(staged, exported, precision)
+        if (error := probe_error(loader.load_unprobed(bundles[0]), probes)) > _INT8_TOLERANCE:
             raise ModelError(
                 f"no bundle was written: in int8 the outputs differ from torch's by {error:.0%}; "
                 "export it with --precision fp32"
             )
-        (staged / CARD).write_text(model_card(bundle), encoding="utf-8")
+        (staged / CARD).write_text(model_card(bundles), encoding="utf-8")
         if target.exists():
             target.rename(Path(scratch, "replaced"))
         staged.rename(target)
     return read_bundle(target)
 
 
-def _describe(folder: Path, exported: Exported, precision: Precision) -> Bundle:
+def _describe(folder: Path, exported: Exported, precision: Precision) -> list[Bundle]:
+    graph = exported.graph
+    if exported.description.student:  # stored as it is served
+        graph = optimise(graph, None, precision)
+    (folder / GRAPH).write_bytes(graph.SerializeToString())
     files = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
-    manifest = Manifest(**dict(exported.description), backbone=exported.backbone, precision=precision, files=files)
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    return read_bundle(folder)
+    whole: dict[str, Any] = {"backbone": exported.backbone, "precision": precision, "files": files}
+    write_manifests(folder, [Manifest(**dict(description), **whole) for description in exported.descriptions])
+    return read_bundles(folder)
 
 
 def _torch_outputs(exported: Exported, rows: Sequence[Row]) -> Floats:

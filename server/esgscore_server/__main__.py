@@ -1,6 +1,5 @@
 """The embedded server, as `esgscore.embedded` starts it: its one argument is its options as JSON."""
 
-import asyncio
 import json
 import os
 import sys
@@ -9,9 +8,8 @@ from pathlib import Path
 
 from esgscore.errors import EsgscoreError
 from esgscore.options import log_progress
-from esgscore_server.bundle import find_bundles
-from esgscore_server.limits import Limits
-from esgscore_server.server import Settings, serve
+from esgscore_server.server import run
+from esgscore_server.settings import Preload, Settings
 
 
 def _exit_with_parent() -> None:
@@ -21,14 +19,21 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def main(models: str, tasks: list[str], corpora: list[str]) -> None:
+def main(models: str, tasks: list[str], corpora: list[str], preload: Preload) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     log_progress()
     settings = Settings(
-        "127.0.0.1", port=0, metrics_port=None, threads=None, limits=Limits(), corpora=list(map(Path, corpora))
+        port=0,
+        metrics_port=None,
+        models=Path(models) if models else None,
+        task=tasks,
+        corpus=list(map(Path, corpora)),
+        preload=preload,
+        reload_seconds=0,
+        log_calls="none",
     )
     try:
-        asyncio.run(serve(find_bundles(Path(models) if models else None, tasks), settings))
+        run(settings)
     except EsgscoreError as error:
         print(json.dumps([error.status, str(error)]), flush=True)
 

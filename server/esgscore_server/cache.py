@@ -20,12 +20,17 @@ from esgscore.errors import ModelError
 from esgscore_server import graph
 from esgscore_server.backbone import TOKENIZER, WEIGHTS, backbone_file
 from esgscore_server.bundle import GRAPH, Bundle, checksum, damaged
+from esgscore_server.engine import graph_inputs
 from esgscore_server.manifest import Record, Sha256
+from esgscore_server.settings import Device
+from esgscore_server.windows import Windower
 
 log = logging.getLogger(__name__)
 
 # Raise this when preparing a bundle gives other files than before.
-_RECIPE = 1
+_RECIPE = 2
+# Model-written text of many kinds, which shows the range of a model's values.
+_SAMPLE = Path(__file__).with_name("sample.txt")
 
 
 class Prepared(Record):
@@ -39,14 +44,14 @@ class Cache:
         self.folder = folder or Path(os.environ.get("ESGSCORE_CACHE") or platformdirs.user_cache_path("esgscore"))
         self._verified: set[tuple[Path, str]] = set()
 
-    def prepared(self, bundle: Bundle) -> Prepared:
+    def prepared(self, bundle: Bundle, device: Device = "cpu") -> Prepared:
         """Prepares the bundle unless that is done. A cache that is whole may be read-only."""
-        if found := self.find(bundle):
+        if found := self.find(bundle, device):
             return found
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / "lock"):
-                prepared = self.find(bundle) or self._prepare(bundle)
+                prepared = self.find(bundle, device) or self._prepare(bundle, device)
         except OSError as error:
             raise ModelError(
                 f"cannot write prepared models to {self.folder} ({error.strerror}); "
@@ -56,14 +61,14 @@ class Cache:
             ctypes.CDLL(None).malloc_trim(0)  # or the server would keep hundreds of MB that preparing freed
         return prepared
 
-    def find(self, bundle: Bundle) -> Prepared | None:
+    def find(self, bundle: Bundle, device: Device = "cpu") -> Prepared | None:
         with suppress(OSError, ValidationError):
-            found = Prepared.model_validate_json(self._index(bundle).read_bytes())
+            found = Prepared.model_validate_json(self._index(bundle, device).read_bytes())
             if all(self._intact(self.folder / name, name) for name in found.model_dump().values() if name):
                 return found
         return None
 
-    def _prepare(self, bundle: Bundle) -> Prepared:
+    def _prepare(self, bundle: Bundle, device: Device) -> Prepared:
         manifest = bundle.manifest
         log.info("Preparing %s for its first use", manifest.id)
         tokenizer = self._backbone_file(bundle, TOKENIZER) if manifest.backbone else bundle.folder / TOKENIZER
@@ -73,8 +78,11 @@ class Cache:
             model = onnx.load(bundle.folder / GRAPH, load_external_data=False)
             table = graph.lift_embeddings(model, weights, half=int8)
             embeddings = None if table is None else self._store(partial(np.save, arr=table))
-            del table
-            model = graph.optimise(model, weights, int8)
+            windower, lines = Windower(tokenizer), _SAMPLE.read_text(encoding="utf-8").splitlines()
+            texts = zip(lines, lines[::-1], strict=True) if manifest.reads_pairs else zip(lines)
+            sample = graph_inputs([windower.first_row(each, manifest.window_tokens) for each in texts], table)
+            del table, windower
+            model = graph.optimise(model, weights, "fp16" if int8 and device == "cuda" else manifest.precision, sample)
         except OSError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no common base
@@ -85,7 +93,7 @@ class Cache:
             embeddings=embeddings,
         )
         self._partial.write_text(prepared.model_dump_json(), encoding="utf-8")
-        self._partial.replace(self._index(bundle))
+        self._partial.replace(self._index(bundle, device))
         return prepared
 
     def _backbone_file(self, bundle: Bundle, name: str) -> Path:
@@ -118,5 +126,5 @@ class Cache:
         """Only the holder of the lock writes here. The suffix stops numpy from adding its own."""
         return self.folder / "partial.npy"
 
-    def _index(self, bundle: Bundle) -> Path:
-        return self.folder / f"{bundle.version}-{_RECIPE}.json"
+    def _index(self, bundle: Bundle, device: Device) -> Path:
+        return self.folder / f"{bundle.version}-{device}-{_RECIPE}.json"

@@ -1,67 +1,38 @@
 """`esgscore serve`, `index` and `models`. The heavy imports wait until a command runs."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from esgscore.options import finish, input_options, inputs_from, log_progress, models_option, together
+from esgscore.options import Command, finish, input_options, inputs_from, log_progress, models_option, setting, together
 from esgscore_server.limits import Limits
-from esgscore_server.tasks import TASKS
-
-_PORT = click.IntRange(0, 65535)
-_POSITIVE = click.IntRange(1, 2**31 - 1)
-
-_tasks_option = click.option(
-    "--task", "tasks", type=click.Choice(list(TASKS)), multiple=True, help="Only this task; repeatable. [default: all]"
-)
+from esgscore_server.settings import POSITIVE, Device, Settings
 
 
-_limit_options = together(
-    *(
-        click.option(
-            f"--{limit.name.replace('_', '-')}", type=_POSITIVE, default=limit.default, help=limit.metadata["help"]
-        )
-        for limit in fields(Limits)
+def _settings(*names: str) -> Callable[[Command], Command]:
+    """The options for these settings, or for all of them and the limits."""
+    chosen = [
+        each for each in (*fields(Settings), *fields(Limits)) if each.metadata and (each.name in names or not names)
+    ]
+    return together(
+        *(setting(each.name, **{"type": POSITIVE, "default": each.default, **each.metadata}) for each in chosen)
     )
-)
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", help="The address to listen on, for gRPC and metrics.")
-@click.option("--port", type=_PORT, default=50051, help="The gRPC port; 0 picks a free one.")
-@click.option("--metrics-port", type=_PORT, default=9464, help="The Prometheus port; 0 picks a free one.")
-@models_option
-@_tasks_option
-@click.option(
-    "--corpus",
-    "corpora",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    multiple=True,
-    help="A folder that `esgscore index` wrote, served by that folder's name; repeatable.",
-)
-@click.option("--threads", type=_POSITIVE, help="Batches run at once. [default: the CPUs it may use]")
-@_limit_options
-def serve(
-    host: str,
-    port: int,
-    metrics_port: int,
-    models: Path | None,
-    tasks: tuple[str, ...],
-    corpora: tuple[Path, ...],
-    threads: int | None,
-    **limits: int,
-) -> None:
+@_settings()
+def serve(**options: Any) -> None:
     """Serve the models over gRPC."""
-    import asyncio
-
     from esgscore_server import server
-    from esgscore_server.bundle import find_bundles
+    from esgscore_server.logs import start_logging
 
-    log_progress()
-    settings = server.Settings(host, port, metrics_port, threads, Limits(**limits), corpora)
-    asyncio.run(server.serve(find_bundles(models, tasks), settings))
+    limits = Limits(**{limit.name: options.pop(limit.name) for limit in fields(Limits)})
+    settings = Settings(**options, limits=limits)
+    start_logging(settings.log_format)
+    server.run(settings)
 
 
 @click.command()
@@ -92,29 +63,40 @@ def models() -> None:
 
 
 @models.command("list")
-@models_option
-def list_models(models: Path | None) -> None:
-    """Show each task's model, and whether it is ready to serve offline."""
+@_settings("models", "cache")
+def list_models(models: Path | None, cache: Path | None) -> None:
+    """Show each task's models, and whether they are ready to serve offline."""
     from esgscore_server.bundle import find_bundles
     from esgscore_server.cache import Cache
 
-    cache = Cache()
-    click.echo(f"{'task':11}{'model':24}{'version':14}{'languages':14}prepared")
-    for bundle in find_bundles(models):
-        manifest, ready = bundle.manifest, "yes" if cache.find(bundle) else "no"
-        click.echo(f"{manifest.task:11}{manifest.id:23} {bundle.version:14}{' '.join(manifest.languages):13} {ready}")
+    store = Cache(cache)
+    click.echo(f"{'task':11}{'tier':10}{'model':24}{'version':14}{'languages':14}prepared")
+    for bundle in find_bundles(models, students=True):
+        manifest, tier = bundle.manifest, "fast" if bundle.manifest.student else "accurate"
+        ready = "yes" if manifest.student or store.find(bundle) or store.find(bundle, "cuda") else "no"
+        click.echo(
+            f"{manifest.task:11}{tier:10}{manifest.id:23} {bundle.version:14}{' '.join(manifest.languages):13} {ready}"
+        )
 
 
 @models.command()
-@models_option
-@_tasks_option
-def pull(models: Path | None, tasks: tuple[str, ...]) -> None:
-    """Download the backbones and prepare the models, so that serving needs no network."""
+@_settings("models", "task", "cache", "device")
+def pull(models: Path | None, task: tuple[str, ...], cache: Path | None, device: Device) -> None:
+    """Download the backbones and prepare the models, so that serving needs no network.
+
+    `--device cuda` needs no GPU here.
+    """
     from esgscore_server.bundle import find_bundles
     from esgscore_server.cache import Cache
+    from esgscore_server.engine import choose_device
     from esgscore_server.model import Loader
 
     log_progress()
-    cache = Cache()
-    Loader(cache).load_all(find_bundles(models, tasks))
-    click.echo(f"The models are ready in {cache.folder}")
+    store = Cache(cache)
+    bundles, device = find_bundles(models, task, students=True), choose_device(device) if device == "auto" else device
+    for bundle in bundles:
+        if not bundle.manifest.student:
+            store.prepared(bundle, device)
+    if device == "cpu":
+        Loader(store).load_all(bundles)  # runs their probes
+    click.echo(f"The models are ready in {store.folder}")

@@ -13,10 +13,9 @@ from pydantic import ValidationError
 from esgscore.errors import InvalidInputError, ModelError
 from esgscore.table_reader import folded
 from esgscore.v1 import scoring_pb2 as pb
-from esgscore_server.bundle import checksum
+from esgscore_server.bundle import Bundle, checksum
 from esgscore_server.decisions import Floats
 from esgscore_server.manifest import Record, Sha256
-from esgscore_server.model import Model
 
 FORMAT_VERSION = 1
 MANIFEST, PASSAGES, VECTORS = "corpus.json", "passages.sqlite", "vectors.f32"
@@ -66,7 +65,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._text_of)
 
-    def check_model(self, model: Model) -> None:
+    def check_model(self, model: Bundle) -> None:
         if model.version != self.manifest.model_version:
             raise ModelError(
                 f"the corpus {self._folder} was indexed by {self.manifest.model_id}@{self.manifest.model_version}, "

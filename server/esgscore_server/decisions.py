@@ -55,6 +55,13 @@ def selections(chances: Floats, model: Description) -> Bools:
     return result
 
 
+def doubts(chances: Floats, model: Description) -> Floats:
+    """Per text, how many of its labels' selections are expected to be wrong."""
+    selected = selections(chances, model)
+    result: Floats = np.where(selected, 1 - chances, chances if model.multi_label else 0).sum(-1)
+    return result
+
+
 def verdict(evidence: Floats, model: Description) -> VerdictName:
     """From each piece's probabilities. The more pieces there are, the surer one must be to count."""
     doubt = max(1, len(evidence) / _USUAL_PIECES) ** _DOUBT_GROWTH

@@ -10,19 +10,47 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
+from esgscore.errors import UnavailableError
 from esgscore_server.decisions import Floats
+from esgscore_server.manifest import Manifest
+from esgscore_server.settings import Device
 from esgscore_server.windows import Row, pad
 
 EMBEDDINGS = "word_embeddings"
+# Marks a graph that spends next to nothing on padding.
+PACKED = "packed"
 
-_PROVIDERS = ["CPUExecutionProvider"]
-_WORST_PRODUCT = """
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_PRODUCT = """
     <ir_version: 8, opset_import: ["": 18]>
     product (uint8[2, 64] a, int8[64, 16] b) => (int32[2, 16] c) { c = MatMulInteger(a, b) }
 """
+# Tokens in a batch. On a CPU, larger ones fall out of its cache and keep other callers waiting.
+_BATCH_TOKENS, _STUDENT_BATCH_TOKENS, _GPU_BATCH_TOKENS = 384, 1024, 16_384
 
 
-def open_session(graph: Path | bytes) -> Any:
+def _product() -> bytes:
+    return onnx.parser.parse_model(_PRODUCT).SerializeToString()
+
+
+def choose_device(wanted: Device) -> Device:
+    """ONNX Runtime falls back to the CPU with only a log line, so a session has to show that it got the GPU."""
+    if wanted == "cpu":
+        return wanted
+    cause = "this ONNX Runtime has no CUDA; docs/serving.md says how to install one that has"
+    if _CUDA in onnxruntime.get_available_providers():
+        onnxruntime.preload_dlls()
+        try:
+            open_session(_product(), "cuda")
+            return "cuda"
+        except UnavailableError as error:
+            cause = str(error)
+    if wanted == "cuda":
+        raise UnavailableError(f"--device cuda cannot be had: {cause}")
+    return "cpu"
+
+
+def open_session(graph: Path | bytes, device: Device = "cpu") -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
@@ -30,32 +58,44 @@ def open_session(graph: Path | bytes) -> Any:
     if _int8_saturates():
         # An exact kernel. It is a third slower, so only processors that need it get it.
         options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=_PROVIDERS)
+    if device == "cpu":
+        return onnxruntime.InferenceSession(graph, options, providers=[_CPU])
+    session = onnxruntime.InferenceSession(graph, options, providers=[_CUDA, _CPU])
+    if _CUDA not in session.get_providers():
+        raise UnavailableError("ONNX Runtime found no GPU, or not the CUDA and cuDNN libraries that it needs")
+    session.disable_fallback()
+    return session
 
 
 @cache
 def _int8_saturates() -> bool:
     """Without VNNI, x86's fastest int8 product adds pairs in 16 bits, which can overflow."""
-    graph = onnx.parser.parse_model(_WORST_PRODUCT).SerializeToString()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     inputs = {"a": np.full((2, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
-    [product] = onnxruntime.InferenceSession(graph, options, providers=_PROVIDERS).run(None, inputs)
+    [product] = onnxruntime.InferenceSession(_product(), options, providers=[_CPU]).run(None, inputs)
     return bool((product != 64 * 255 * 127).any())
+
+
+def graph_inputs(rows: Sequence[Row], embeddings: NDArray[np.generic] | None) -> dict[str, NDArray[np.generic]]:
+    tokens = pad(rows)
+    return {**tokens, **({} if embeddings is None else {EMBEDDINGS: embeddings[tokens["input_ids"]]})}
 
 
 class Engine:
     """Thread-safe. A batch runs on the caller's thread alone: one batch per CPU beats splitting each."""
 
-    def __init__(self, graph: Path, embeddings: NDArray[np.generic] | None) -> None:
-        self._session = open_session(graph)
+    def __init__(self, graph: Path, embeddings: NDArray[np.generic] | None, manifest: Manifest, device: Device) -> None:
+        self.name = "student" if manifest.student else manifest.id
+        on_cpu = _STUDENT_BATCH_TOKENS if manifest.student else _BATCH_TOKENS
+        self.batch_tokens = on_cpu if device == "cpu" else _GPU_BATCH_TOKENS
+        self._session = open_session(graph, device)
+        # A batch's shortest row is at least this share of its longest.
+        self.like_length = 0.3 if PACKED in self._session.get_modelmeta().custom_metadata_map else 0.8
         self._inputs = [entry.name for entry in self._session.get_inputs()]
-        self._embeddings = embeddings
+        self.embeddings = embeddings
 
     def run(self, rows: Sequence[Row]) -> Floats:
-        tokens = pad(rows)
-        arrays: dict[str, NDArray[np.generic]] = dict(tokens)
-        if self._embeddings is not None:
-            arrays[EMBEDDINGS] = self._embeddings[tokens["input_ids"]]
+        arrays = graph_inputs(rows, self.embeddings)
         outputs: Floats = self._session.run(None, {name: arrays[name] for name in self._inputs})[0]
         return outputs

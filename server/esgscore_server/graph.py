@@ -1,7 +1,9 @@
 """Turns a bundle's ONNX graph into the one that serves: backbone restored, constants folded, int8."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import onnx
@@ -11,7 +13,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from esgscore.errors import ModelError
 from esgscore_server.engine import EMBEDDINGS
+from esgscore_server.packing import pack
 from esgscore_server.quantize import quantize
+
+# Sums of squares and of many tokens can overflow half precision.
+_FULL_PRECISION = ["ReduceL2", "ReduceSum", "Range", "CumSum"]
 
 
 def _values(tensor: TensorProto, weights: Path | None) -> NDArray[np.generic]:
@@ -46,13 +52,24 @@ def lift_embeddings(model: onnx.ModelProto, weights: Path | None, half: bool) ->
     return table
 
 
-def optimise(model: onnx.ModelProto, weights: Path | None, int8: bool) -> onnx.ModelProto:
+def optimise(
+    model: onnx.ModelProto,
+    weights: Path | None,
+    precision: Literal["int8", "fp16", "fp32"],
+    sample: Mapping[str, NDArray[np.generic]] | None = None,
+) -> onnx.ModelProto:
     """Restores the backbone and folds constants, which merges LoRA into it. The result suits any processor."""
     with tempfile.TemporaryDirectory() as scratch:
         _fold(model, weights, Path(scratch, "folded.onnx"))
         folded = onnx.load(Path(scratch, "folded.onnx"))
-    if int8:
-        quantize(folded)
+    if precision == "int8":
+        folded = (sample and pack(folded, sample)) or quantize(folded)
+    elif precision == "fp16":
+        from onnxruntime.transformers.float16 import convert_float_to_float16
+        from onnxruntime.transformers.onnx_model import OnnxModel
+
+        folded = convert_float_to_float16(folded, keep_io_types=True, op_block_list=_FULL_PRECISION)
+        OnnxModel.graph_topological_sort(folded.graph)
     return folded
 
 

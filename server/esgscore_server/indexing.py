@@ -64,7 +64,7 @@ def _check_target(target: Path, replace: bool) -> None:
 
 def _write(scorer: Scorer, passages: Iterable[pb.Passage], columns: Sequence[str], target: Path, replace: bool) -> None:
     """On any failure `target` is left as it was."""
-    model = scorer.model(RELEVANCE.name)
+    model = scorer.bundle(RELEVANCE.name)
     if model.manifest.reads != "towers":
         raise ModelError(f"{model.manifest.id} reads pairs, so it has no vectors to store; use a two-tower model")
     if corpus.DOCUMENT in map(folded, columns):
@@ -120,7 +120,7 @@ class _Writer:
     def _add_texts(self, hashes: dict[str, bytes]) -> None:
         if not hashes:
             return
-        vectors, work, languages = asyncio.run(self._scorer.embed(list(hashes), "passages[{}]"))
+        _, vectors, work, languages = asyncio.run(self._scorer.embed(list(hashes), "passages[{}]"))
         self._vectors.write(vectors.astype("<f4").tobytes())
         spans = iter(work.spans)
         for digest, count, language in zip(hashes.values(), work.counts, languages, strict=True):

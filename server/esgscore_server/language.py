@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
@@ -13,6 +14,9 @@ _READ_AS = {"wuu": "zh", "yue": "zh", "pcm": "en", "vo": "", "zxx": ""}
 # "Clearly": one other language is this likely, and the model's languages together this unlikely.
 _OTHER_AT_LEAST, _KNOWN_AT_MOST = 0.5, 0.01
 _SAMPLE_CHARACTERS = 300
+_ENGLISH = frozenset(
+    {"the", "The", "and", "of", "with", "that", "which", "from", "for", "to", "will", "are", "is", "by"}
+)
 
 
 def stated_language(tag: str) -> str:
@@ -22,9 +26,19 @@ def stated_language(tag: str) -> str:
     return tag[:2].lower()
 
 
+def _plainly_english(text: str) -> bool:
+    """Most texts are, and the identifier would take as long as a student. Other languages share some of these words."""
+    words = text.split()
+    common = [word for word in words if word in _ENGLISH]
+    return text.isascii() and 6 * len(common) >= len(words) and not {"the", "and"}.isdisjoint(common)
+
+
 class LanguageGuard:
     def __init__(self) -> None:
-        self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+        # It takes half a second to load, which the models' loading hides.
+        loading = ThreadPoolExecutor(1)
+        self._identifier = loading.submit(LanguageIdentifier.from_model_file, MODEL_FILE, norm_probs=True)
+        loading.shutdown(wait=False)
 
     def unsupported(self, text: str, known: Collection[str], stated: str) -> str:
         """The text's language if it is not among `known`, else ""."""
@@ -32,10 +46,13 @@ class LanguageGuard:
             return "" if stated in known else stated
         if len(text) > 4 * _SAMPLE_CHARACTERS:
             text = " ".join(text[len(text) * part // 4 :][:_SAMPLE_CHARACTERS] for part in range(4))
-        if self._identifier.classify(text)[0] in known:
+        if "en" in known and _plainly_english(text):
+            return ""
+        identifier = self._identifier.result()
+        if identifier.classify(text)[0] in known:
             return ""
         chances: dict[str, float] = defaultdict(float)
-        for language, chance in self._identifier.rank(text):
+        for language, chance in identifier.rank(text):
             chances[_READ_AS.get(language, language)] += chance
         likeliest = max(chances, key=chances.__getitem__)
         clear = chances[likeliest] >= _OTHER_AT_LEAST and sum(chances[name] for name in known) <= _KNOWN_AT_MOST

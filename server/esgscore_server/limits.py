@@ -50,9 +50,13 @@ class TokenBudget:
     def __init__(self, limits: Limits) -> None:
         self._limits, self._spent = limits, 0
 
+    def affords(self, tokens: int) -> bool:
+        return self._spent + tokens <= self._limits.max_tokens
+
     def foresee(self, tokens: int, place: str) -> None:
-        what = f"{place} brings the request to at least {{}} tokens of model work"
-        self._limits.check("max_tokens", self._spent + tokens, what, "send less text at a time")
+        if not self.affords(tokens):
+            what = f"{place} brings the request to at least {{}} tokens of model work"
+            self._limits.check("max_tokens", self._spent + tokens, what, "send less text at a time")
 
     def spend(self, tokens: int, place: str) -> None:
         self.foresee(tokens, place)

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from esgscore_server.tasks import TASKS
 
@@ -56,6 +65,16 @@ class Figure(Record):
     high: float
 
 
+class Distilled(Record):
+    """What a student has that an adapter model has not."""
+
+    teacher: str
+    # Where this task's outputs stand among the graph's, which may serve several tasks: from, and up to.
+    columns: tuple[NonNegativeInt, PositiveInt]
+    # The balanced tier asks the adapter model where the student's doubt is above this.
+    doubt_limit: float = Field(ge=0)
+
+
 class Description(Record):
     """What training knows of a model."""
 
@@ -75,6 +94,7 @@ class Description(Record):
     sources: list[DataSource] = []
     scores: dict[str, float] = {}
     known_failures: list[str] = []
+    student: Distilled | None = None
 
     @field_validator("task")
     @classmethod

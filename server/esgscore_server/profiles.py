@@ -19,7 +19,7 @@ DEFAULT_QUOTES, _MOST_QUOTES = 3, 20
 async def profile_documents(
     scorer: Scorer, documents: Sequence[str], names: Sequence[str], quotes: int, language: str
 ) -> pb.ProfileDocumentsResponse:
-    limits, models = scorer.limits, [scorer.model(task) for task in TASKS]
+    limits, models = scorer.limits, [scorer.bundle(task) for task in TASKS]
     layout = Layout({model.manifest.task: model.manifest.labels for model in models})
     if not 0 <= quotes <= _MOST_QUOTES:
         raise InvalidInputError(f"quotes is {quotes}; give 0 to {_MOST_QUOTES}")
@@ -62,7 +62,8 @@ async def profile_documents(
             )
             for row, text in enumerate(texts)
         }
-        response = pb.ProfileDocumentsResponse(models=map(reference, models))
+        used = dict.fromkeys(model for scores in answered for model in (scores.model, *scores.answered_by))
+        response = pb.ProfileDocumentsResponse(models=map(reference, used or models))
         overall, firsts = Profiler(layout, quotes), dict[str, int]()
         for index, (document, sentences) in enumerate(zip(documents, located, strict=True)):
             own = Profiler(layout, quotes)

@@ -13,26 +13,26 @@ from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server.corpus import Corpus, Filters
 from esgscore_server.decisions import VerdictName
 from esgscore_server.limits import SCORE_BYTES
-from esgscore_server.scorer import Ranking, Scorer, decide
-from esgscore_server.tasks import RELEVANCE
+from esgscore_server.scorer import Scorer
+from esgscore_server.scores import Ranking, decide
 from esgscore_server.work import Work
 
 _FEWER = "lower top_k or split the request"
 
 
 class Search:
+    """A corpus holds the accurate model's vectors, so that model searches it in every tier."""
+
     def __init__(self, scorer: Scorer, corpora: Mapping[str, Corpus]) -> None:
-        self._scorer, self.corpora = scorer, corpora
-        for corpus in corpora.values():
-            corpus.check_model(scorer.model(RELEVANCE.name))
+        self._scorer, self._corpora = scorer, corpora
 
     async def relate(
         self, name: str, filters: Filters, themes: Sequence[str], top_k: int, language: str, place: str = "themes[{}]"
     ) -> list[Ranking]:
         """Per theme, the corpus's best passages."""
         limits, count = self._scorer.limits, top_k or CORPUS_MATCHES
-        if (corpus := self.corpora.get(name)) is None:
-            have = f"choose from {', '.join(self.corpora)}" if self.corpora else "start it with --corpus"
+        if (corpus := self._corpora.get(name)) is None:
+            have = f"choose from {', '.join(self._corpora)}" if self._corpora else "start it with --corpus"
             raise InvalidInputError(f"this server has no corpus of that name; {have}")
         check_top_k(top_k)
         limits.check_queries(themes, place)
@@ -41,10 +41,10 @@ class Search:
         if empty := [index for index, (_, values) in enumerate(filters) if not values]:
             raise InvalidInputError(f"filters[{empty[0]}].values is empty; give at least one")
         candidates = await asyncio.to_thread(corpus.candidates, filters)
-        vectors, work, foreign = await self._scorer.embed(themes, place, language, sentences=False)
+        model, vectors, work, foreign = await self._scorer.embed(themes, place, language, sentences=False)
 
         def rank() -> list[Ranking]:
-            model, rankings, size = self._scorer.model(RELEVANCE.name), [], 0
+            rankings, size = [], 0
             nearest = corpus.nearest(np.split(vectors, np.cumsum(work.counts[:-1])), candidates, count)
             for (indices, cosines, windows), theme_language in zip(nearest, foreign, strict=True):
                 found = [corpus.passage(index) for index in indices.tolist()]

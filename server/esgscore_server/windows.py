@@ -1,10 +1,12 @@
 """Turns texts into rows of tokens that fit a model's window, so that nothing is cut."""
 
+import json
 import math
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ _PIECE = re.compile(r".{1,10000}(?=\s|\Z)|.{1,10000}", re.DOTALL)
 _SPLIT_WORD = re.compile(r"(?<=[^\W\d_])[-\u00ad\ufffe] ?\r?\n[ \t]*(?=[a-zà-ÿ])")
 # A shorter one is a scrap, and would match loosely.
 _LEAST_SENTENCE_TOKENS = 6
+_KEPT_WORDS, _KEPT_WORD_LENGTH = 50_000, 24
 
 
 class Window(NamedTuple):
@@ -38,12 +41,34 @@ class Row(NamedTuple):
     types: list[int]
 
 
+class _WordTokens(dict[str, list[int]]):
+    """Looking a word up takes a fiftieth of the time that tokenising it does."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> list[int]:
+        tokens: list[int] = self._tokenizer.encode(word, add_special_tokens=False).ids
+        if len(self) >= _KEPT_WORDS:
+            self.clear()
+        if len(word) <= _KEPT_WORD_LENGTH:
+            self[word] = tokens
+        return tokens
+
+
+def _reads_words_apart(tokenizer: Tokenizer) -> bool:
+    step = json.loads(tokenizer.pre_tokenizer.__getstate__()) if tokenizer.pre_tokenizer else {}
+    return step.get("pretokenizers", [step])[0].get("type") in ("WhitespaceSplit", "BertPreTokenizer")
+
+
 class Windower:
     def __init__(self, tokenizer_file: Path) -> None:
+        self.file = tokenizer_file
         self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._layouts = {1: self._layout("a"), 2: self._layout("a", "a")}
+        self._words = _WordTokens(self._tokenizer) if _reads_words_apart(self._tokenizer) else None
 
     def windows(
         self, text: str, size: int, on_progress: Callable[[int], None] | None = None, sentences: bool = False
@@ -54,9 +79,13 @@ class Windower:
         one telling sentence can drown in a window of dull ones.
         `on_progress` hears the tokens so far after each piece of a long text, and may raise to stop.
         """
-        tokens: list[int] = []
-        offsets: list[tuple[int, int]] = []
         mended, place = _mended(_normal_case(text))
+        if self._words is not None and len(text) <= 5 * size:  # it will most likely fit, and need no offsets
+            tokens = list(chain.from_iterable(map(self._words.__getitem__, mended.split(" "))))
+            if len(tokens) <= size:
+                return [Window(tokens, 0, len(text))]
+        tokens = []
+        offsets: list[tuple[int, int]] = []
         for piece in _PIECE.finditer(mended):
             # Unlike `encode`, `encode_batch` lets other threads run.
             [encoding] = self._tokenizer.encode_batch([piece[0]], add_special_tokens=False)
@@ -84,6 +113,10 @@ class Windower:
             row.tokens.extend(tokens)
             row.types.extend([token_type] * len(tokens))
         return row
+
+    def first_row(self, texts: Sequence[str], size: int) -> Row:
+        """The first window of one text, or of each of a pair."""
+        return self.row(*(self.windows(text, size)[0] for text in texts))
 
     def pair(self, query: Window, text: Window, order: str) -> Row:
         return self.row(query, text) if order == "query_then_text" else self.row(text, query)
@@ -116,8 +149,10 @@ def _normal_case(text: str) -> str:
 
 def pad(rows: Sequence[Row]) -> dict[str, Ints]:
     """A model's inputs by name. The padding token does not matter, since it is masked."""
-    tokens, mask, types = np.zeros((3, len(rows), max(len(row.tokens) for row in rows)), dtype=np.int64)
-    for index, row in enumerate(rows):
-        length = len(row.tokens)
-        tokens[index, :length], mask[index, :length], types[index, :length] = row.tokens, 1, row.types
-    return {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
+    lengths = np.array([len(row.tokens) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    tokens, types = np.zeros((2, *mask.shape), dtype=np.int64)
+    tokens[mask] = list(chain.from_iterable(row.tokens for row in rows))
+    if any(row.types[-1] for row in rows):
+        types[mask] = list(chain.from_iterable(row.types for row in rows))
+    return {"input_ids": tokens, "attention_mask": mask.astype(np.int64), "token_type_ids": types}

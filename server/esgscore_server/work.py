@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 
+from esgscore_server import metrics
 from esgscore_server.language import LanguageGuard, stated_language
 from esgscore_server.limits import Limits, TokenBudget
 from esgscore_server.model import Model
@@ -33,28 +34,35 @@ class Planner:
         self._limits, self._budget = limits, TokenBudget(limits)
         self._languages, self._stated = languages, stated_language(language)
         self._windows: dict[tuple[object, ...], list[Window]] = {}
+        self._singles: dict[tuple[object, ...], Work] = {}
         self._unsupported: dict[tuple[str, ...], str] = {}
 
     def singles(self, model: Model, texts: Sequence[str], place: str, sentences: bool = True) -> Work:
-        """`sentences` is off for themes, whose sentences say too little alone."""
-        self._refuse_early(texts, place)
-        work = Work()
-        for index, text in enumerate(texts):
-            windows = self._cut(model, text, place.format(index), sentences)
-            work.add(self._paid([model.windower.row(window) for window in windows], place.format(index)), windows)
+        """`sentences` is off for themes, whose sentences say too little alone. One `place` is one list."""
+        key = model.windower, model.manifest.window_tokens, place, sentences
+        if (work := self._singles.get(key)) and self._budget.affords(tokens := sum(len(r.tokens) for r in work.rows)):
+            self._budget.spend(tokens, place)
+            return work
+        with metrics.stage("tokenise", model.engine.name).time():
+            self._refuse_early(texts, place)
+            work = self._singles[key] = Work()
+            for index, text in enumerate(texts):
+                windows = self._cut(model, text, where := place.format(index), sentences)
+                work.add(self._paid([model.windower.row(window) for window in windows], where), windows)
         return work
 
     def pairs(self, model: Model, query: str, texts: Sequence[str], place: str) -> Work:
         """Every window of the query with every window of each text."""
-        self._refuse_early(texts, place)
-        work = Work()
-        query_windows = model.windower.windows(query, model.manifest.window_tokens)
-        for index, text in enumerate(texts):
-            rows, windows = [], []
-            for asked, window in product(query_windows, self._cut(model, text, place.format(index))):
-                rows += self._paid([model.windower.pair(asked, window, model.manifest.reads)], place.format(index))
-                windows.append(window)
-            work.add(rows, windows)
+        with metrics.stage("tokenise", model.engine.name).time():
+            self._refuse_early(texts, place)
+            work = Work()
+            query_windows = model.windower.windows(query, model.manifest.window_tokens)
+            for index, text in enumerate(texts):
+                rows, windows, where = [], [], place.format(index)
+                for asked, window in product(query_windows, self._cut(model, text, where)):
+                    rows += self._paid([model.windower.pair(asked, window, model.manifest.reads)], where)
+                    windows.append(window)
+                work.add(rows, windows)
         return work
 
     def unsupported(self, model: Model, texts: Sequence[str]) -> list[str]:
@@ -69,7 +77,8 @@ class Planner:
         words = 0
         for index, text in enumerate(texts):
             words += len(text.split(maxsplit=self._limits.max_tokens))
-            self._budget.foresee(words, place.format(index))
+            if not self._budget.affords(words):
+                self._budget.foresee(words, place.format(index))
 
     def _cut(self, model: Model, text: str, place: str, sentences: bool = False) -> list[Window]:
         size = model.manifest.window_tokens

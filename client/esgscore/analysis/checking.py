@@ -67,7 +67,7 @@ def check_files(
     claims: Sequence[str],
     top_k: int = CORPUS_MATCHES,
     replace: bool = False,
-    tier: Tier = "accurate",
+    tier: Tier | None = None,
     language: str = "",
     skip: Sequence[Path] = (),
 ) -> Checked:

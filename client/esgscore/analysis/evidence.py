@@ -87,7 +87,7 @@ def find_evidence(
     theme_list: Sequence[Theme] = (),
     top_k: int = 5,
     replace: bool = False,
-    tier: Tier = "accurate",
+    tier: Tier | None = None,
     language: str = "",
     skip: Sequence[Path] = (),
 ) -> Evidence:

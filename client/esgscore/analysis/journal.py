@@ -23,7 +23,7 @@ class Journal:
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE;"
                 "CREATE TABLE IF NOT EXISTS answers"
-                "(key BLOB PRIMARY KEY, probabilities BLOB, selected BLOB, language TEXT); COMMIT;"
+                "(key BLOB PRIMARY KEY, probabilities BLOB, selected BLOB, language TEXT, models TEXT); COMMIT;"
             )
         except sqlite3.DatabaseError as error:
             self._database.close()
@@ -40,13 +40,13 @@ class Journal:
         return self._database.execute("SELECT 1 FROM answers WHERE key = ?", [key]).fetchone() is not None
 
     def __getitem__(self, key: bytes) -> Answer:
-        _, chances, selected, language = self._database.execute("SELECT * FROM answers WHERE key = ?", [key]).fetchone()
-        return Answer(np.frombuffer(chances, "<f4"), np.frombuffer(selected, bool), language)
+        _, chances, selected, *rest = self._database.execute("SELECT * FROM answers WHERE key = ?", [key]).fetchone()
+        return Answer(np.frombuffer(chances, "<f4"), np.frombuffer(selected, bool), *rest)
 
     def add(self, answers: Iterable[tuple[bytes, Answer]]) -> None:
-        rows = ((key, p.astype("<f4").tobytes(), s.tobytes(), language) for key, (p, s, language) in answers)
+        rows = ((key, p.astype("<f4").tobytes(), s.tobytes(), *rest) for key, (p, s, *rest) in answers)
         with self._database:
-            self._database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", rows)
+            self._database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", rows)
 
     def close(self, finished: bool) -> None:
         worthless = finished or self._database.execute("SELECT 1 FROM answers").fetchone() is None

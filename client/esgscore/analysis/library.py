@@ -39,7 +39,13 @@ class Hit(NamedTuple):
 
 class Library:
     def __init__(
-        self, client: Client, where: Inputs | StoredCorpus, unit: Unit, skip: Sequence[Path], tier: Tier, language: str
+        self,
+        client: Client,
+        where: Inputs | StoredCorpus,
+        unit: Unit,
+        skip: Sequence[Path],
+        tier: Tier | None,
+        language: str,
     ) -> None:
         self._client, self._where, self._tier, self._language = client, where, tier, language
         self.outcome, self.model = Outcome(), pb.ModelRef()

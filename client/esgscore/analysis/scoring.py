@@ -31,7 +31,7 @@ def score_files(
     group_by: tuple[str, ...] | list[str] = (),
     summary: str | os.PathLike[str] | None = None,
     replace: bool = False,
-    tier: Tier = "accurate",
+    tier: Tier | None = None,
     language: str = "",
     progress: bool = False,
 ) -> Summary:
@@ -106,7 +106,7 @@ def _table(stream: Stream, reader: Reader, scored: Iterator[Scored]) -> tuple[Co
             *(" ".join(answer.selection(stream.layout, task)) for task in TASKS),
             *(words, numeric, answer.unsupported_language, source.duplicate_of),
             *answer.probabilities.astype(float).round(4).tolist(),
-            stream.models,
+            answer.models,
         ]
 
     return {**CITATION, **carried_columns(reader.columns, [*CITATION, *own]), **own}, map(row, scored)

@@ -31,13 +31,17 @@ def model_names(models: Iterable[pb.ModelRef]) -> str:
 
 
 class Stream:
-    def __init__(self, client: Client, tier: Tier, language: str) -> None:
-        served = {model.task: model for model in client.info().models}
+    def __init__(self, client: Client, tier: Tier | None, language: str) -> None:
+        info, tier = client.info(), tier or client.tier
+        served = {model.task: model for model in info.models}
         if missing := [task for task in TASKS if task not in served]:
             raise ModelError(f"the server has no {missing[0]} model; start it with {', '.join(TASKS)} among its tasks")
         self._client, self._tier, self._language = client, tier, language
         self.layout = Layout({task: sorted(served[task].labels) for task in TASKS})
-        self.models = model_names(served[task].model for task in TASKS)
+        students = {model.task: model for model in info.students if tier != "accurate"}
+        first = [students.get(task, served[task]) for task in TASKS]
+        second = [served[task] for task in TASKS if task in students and tier == "balanced"]
+        self.models = model_names(model.model for model in (*first, *second))
 
     def score(self, sources: Iterable[Source], journal: Journal) -> Iterator[Scored]:
         settings = f"{self.models} {self._tier} {self._language}"
@@ -66,16 +70,20 @@ class Stream:
     def _answers(self, texts: Sequence[str]) -> list[Answer]:
         classified = self._client.classify_sentences(texts, tier=self._tier, language=self._language)
         identified = self._client.identify_esg_issues(texts, tier=self._tier, language=self._language)
-        answers = []
-        for sentence, esg in zip(classified, identified, strict=True):
-            if model_names([sentence.topic_model, sentence.sentiment_model, esg.model]) != self.models:
+        chances = np.zeros((len(texts), len(self.layout.labels)), np.float32)
+        selected, answers, expected = np.zeros(chances.shape, bool), [], set(self.models.split())
+        columns = [{label: at for (own, label), at in self.layout.column.items() if own == task} for task in TASKS]
+        for row, (sentence, esg) in enumerate(zip(classified, identified, strict=True)):
+            models = model_names([sentence.topic_model, sentence.sentiment_model, esg.model])
+            if not expected.issuperset(models.split()):
                 raise ModelError("the server's models changed during the job; run it again")
-            scores = [
-                score
-                for task in (sentence.topics, sentence.sentiments, esg.issues)
-                for score in sorted(task, key=lambda score: score.label)
-            ]
-            chances = np.array([score.probability for score in scores], np.float32)
+            own = [0.0] * chances.shape[1]
+            for column, scores in zip(columns, (sentence.topics, sentence.sentiments, esg.issues), strict=True):
+                for score in scores:
+                    own[at := column[score.label]] = score.probability
+                    if score.selected:
+                        selected[row, at] = True
+            chances[row] = own
             language = sentence.unsupported_language or esg.unsupported_language
-            answers.append(Answer(chances, np.array([score.selected for score in scores]), language))
+            answers.append(Answer(chances[row], selected[row], language, models))
         return answers

@@ -48,7 +48,9 @@ def read_themes(path: str | os.PathLike[str] = SHIPPED_THEMES) -> list[Theme]:
     return [Theme(text, tuple(dict.fromkeys(rio))) for text, rio in themes.items()]
 
 
-def match_proposal(client: Client, proposal: str, themes: Sequence[Theme], tier: Tier) -> dict[Theme, ProposalMatch]:
+def match_proposal(
+    client: Client, proposal: str, themes: Sequence[Theme], tier: Tier | None
+) -> dict[Theme, ProposalMatch]:
     """The themes that the proposal bears on most, best first."""
     if not (sentences := [sentence.text for sentence in split_sentences(text_paragraphs(proposal))]):
         raise InvalidInputError("the proposal holds no text")

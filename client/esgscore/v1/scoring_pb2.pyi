@@ -146,20 +146,22 @@ class ThemeResult(_message.Message):
     def __init__(self, matches: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., model: _Optional[_Union[ModelRef, _Mapping]] = ..., unsupported_language: _Optional[str] = ...) -> None: ...
 
 class Match(_message.Message):
-    __slots__ = ("passage_index", "probability", "relevant", "span", "unsupported_language", "passage")
+    __slots__ = ("passage_index", "probability", "relevant", "span", "unsupported_language", "passage", "model")
     PASSAGE_INDEX_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     RELEVANT_FIELD_NUMBER: _ClassVar[int]
     SPAN_FIELD_NUMBER: _ClassVar[int]
     UNSUPPORTED_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     PASSAGE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     passage_index: int
     probability: float
     relevant: bool
     span: Span
     unsupported_language: str
     passage: Passage
-    def __init__(self, passage_index: _Optional[int] = ..., probability: _Optional[float] = ..., relevant: bool = ..., span: _Optional[_Union[Span, _Mapping]] = ..., unsupported_language: _Optional[str] = ..., passage: _Optional[_Union[Passage, _Mapping]] = ...) -> None: ...
+    model: ModelRef
+    def __init__(self, passage_index: _Optional[int] = ..., probability: _Optional[float] = ..., relevant: bool = ..., span: _Optional[_Union[Span, _Mapping]] = ..., unsupported_language: _Optional[str] = ..., passage: _Optional[_Union[Passage, _Mapping]] = ..., model: _Optional[_Union[ModelRef, _Mapping]] = ...) -> None: ...
 
 class ClassifySentenceRequest(_message.Message):
     __slots__ = ("texts", "facets", "tier", "language")
@@ -264,7 +266,7 @@ class ClaimResult(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., evidence: _Optional[_Iterable[_Union[EvidenceResult, _Mapping]]] = ..., model: _Optional[_Union[ModelRef, _Mapping]] = ..., unsupported_language: _Optional[str] = ...) -> None: ...
 
 class EvidenceResult(_message.Message):
-    __slots__ = ("evidence_index", "stance", "supports_probability", "refutes_probability", "not_enough_info_probability", "span", "unsupported_language", "passage")
+    __slots__ = ("evidence_index", "stance", "supports_probability", "refutes_probability", "not_enough_info_probability", "span", "unsupported_language", "passage", "model")
     EVIDENCE_INDEX_FIELD_NUMBER: _ClassVar[int]
     STANCE_FIELD_NUMBER: _ClassVar[int]
     SUPPORTS_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -273,6 +275,7 @@ class EvidenceResult(_message.Message):
     SPAN_FIELD_NUMBER: _ClassVar[int]
     UNSUPPORTED_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     PASSAGE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     evidence_index: int
     stance: Stance
     supports_probability: float
@@ -281,7 +284,8 @@ class EvidenceResult(_message.Message):
     span: Span
     unsupported_language: str
     passage: Passage
-    def __init__(self, evidence_index: _Optional[int] = ..., stance: _Optional[_Union[Stance, str]] = ..., supports_probability: _Optional[float] = ..., refutes_probability: _Optional[float] = ..., not_enough_info_probability: _Optional[float] = ..., span: _Optional[_Union[Span, _Mapping]] = ..., unsupported_language: _Optional[str] = ..., passage: _Optional[_Union[Passage, _Mapping]] = ...) -> None: ...
+    model: ModelRef
+    def __init__(self, evidence_index: _Optional[int] = ..., stance: _Optional[_Union[Stance, str]] = ..., supports_probability: _Optional[float] = ..., refutes_probability: _Optional[float] = ..., not_enough_info_probability: _Optional[float] = ..., span: _Optional[_Union[Span, _Mapping]] = ..., unsupported_language: _Optional[str] = ..., passage: _Optional[_Union[Passage, _Mapping]] = ..., model: _Optional[_Union[ModelRef, _Mapping]] = ...) -> None: ...
 
 class ProfileDocumentsRequest(_message.Message):
     __slots__ = ("documents", "company_names", "quotes", "tier", "language")
@@ -379,20 +383,22 @@ class GetInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("version", "models", "limits", "device", "threads", "corpora")
+    __slots__ = ("version", "models", "limits", "device", "threads", "corpora", "students")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     MODELS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     THREADS_FIELD_NUMBER: _ClassVar[int]
     CORPORA_FIELD_NUMBER: _ClassVar[int]
+    STUDENTS_FIELD_NUMBER: _ClassVar[int]
     version: str
     models: _containers.RepeatedCompositeFieldContainer[ModelInfo]
     limits: Limits
     device: str
     threads: int
     corpora: _containers.RepeatedCompositeFieldContainer[CorpusInfo]
-    def __init__(self, version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., device: _Optional[str] = ..., threads: _Optional[int] = ..., corpora: _Optional[_Iterable[_Union[CorpusInfo, _Mapping]]] = ...) -> None: ...
+    students: _containers.RepeatedCompositeFieldContainer[ModelInfo]
+    def __init__(self, version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., device: _Optional[str] = ..., threads: _Optional[int] = ..., corpora: _Optional[_Iterable[_Union[CorpusInfo, _Mapping]]] = ..., students: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ...) -> None: ...
 
 class CorpusInfo(_message.Message):
     __slots__ = ("name", "documents", "passages", "columns")

@@ -28,7 +28,8 @@ if _version_not_supported:
 class ScoringServiceStub(object):
     """Reads climate and ESG text. Results keep input order, and every call is safe to repeat.
 
-    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. Errors carry a
+    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. A server with too much
+    work answers RESOURCE_EXHAUSTED with a google.rpc.RetryInfo; without one, that status is final. Errors carry a
     google.rpc.ErrorInfo in the domain "esgscore", and never any of the request's text.
     """
 
@@ -73,7 +74,8 @@ class ScoringServiceStub(object):
 class ScoringServiceServicer(object):
     """Reads climate and ESG text. Results keep input order, and every call is safe to repeat.
 
-    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. Errors carry a
+    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. A server with too much
+    work answers RESOURCE_EXHAUSTED with a google.rpc.RetryInfo; without one, that status is final. Errors carry a
     google.rpc.ErrorInfo in the domain "esgscore", and never any of the request's text.
     """
 
@@ -163,7 +165,8 @@ def add_ScoringServiceServicer_to_server(servicer, server):
 class ScoringService(object):
     """Reads climate and ESG text. Results keep input order, and every call is safe to repeat.
 
-    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. Errors carry a
+    A blank text or a request past a limit (see Limits) fails with INVALID_ARGUMENT. A server with too much
+    work answers RESOURCE_EXHAUSTED with a google.rpc.RetryInfo; without one, that status is final. Errors carry a
     google.rpc.ErrorInfo in the domain "esgscore", and never any of the request's text.
     """
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from esgscore.errors import InvalidInputError
+from esgscore.jobs import Tier
 from esgscore_server.bundle import find_bundles
 from esgscore_server.limits import NO_LIMITS
 from esgscore_server.manifest import Figure
@@ -36,7 +37,7 @@ TASK_OF = {name: SOURCES[source].task for name, (source, _) in BENCHMARKS.items(
 
 
 def run_benchmarks(
-    names: Sequence[str], split: Split, models: Path | None, folder: Path
+    names: Sequence[str], split: Split, models: Path | None, folder: Path, tier: Tier = "accurate"
 ) -> Iterator[tuple[str, Figure | Answers]]:
     if unknown := set(names) - {*TASK_OF, *TASK_OF.values()}:
         raise InvalidInputError(f"no benchmark {', '.join(unknown)}; name a task, or one of {', '.join(TASK_OF)}")
@@ -51,7 +52,8 @@ def run_benchmarks(
                 log.warning("Skipping %s: %s", name, error)
     if not loaded:
         raise InvalidInputError(f"{folder} holds none of these benchmarks")
-    with open_scorer(find_bundles(models, {TASK_OF[name] for name in loaded}), NO_LIMITS) as scorer:
+    bundles = find_bundles(models, {TASK_OF[name] for name in loaded}, students=tier != "accurate")
+    with open_scorer(bundles, NO_LIMITS, tier=tier) as scorer:
         for name, examples in loaded.items():
             for finding in BENCHMARKS[name][1](Cases(scorer, split, examples, folder)):
                 yield name, finding

@@ -1,12 +1,15 @@
 """`esgscore evaluate`. The heavy imports wait until it runs."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from esgscore.options import FILE, log_progress, models_option
+from esgscore.options import FILE, log_progress, models_option, tier_option
 from esgscore_training.options import data_folder
+
+if TYPE_CHECKING:
+    from esgscore.jobs import Tier
 
 
 @click.command()
@@ -21,6 +24,7 @@ from esgscore_training.options import data_folder
     "-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A new folder for tables and plots."
 )
 @click.option("--record", is_flag=True, help="Write the test scores into the cards of the bundles in --models.")
+@tier_option
 @models_option
 @data_folder
 def evaluate(
@@ -33,6 +37,7 @@ def evaluate(
     per_label: bool,
     output: Path | None,
     record: bool,
+    tier: "Tier",
     models: Path | None,
     folder: Path,
 ) -> None:
@@ -49,20 +54,20 @@ def evaluate(
     from esgscore_training.evaluation.benchmarks import run_benchmarks
 
     log_progress()
-    if record and (file or split != "test" or not models):
-        raise click.UsageError("--record needs --models and the benchmarks' test split")
+    if record and (file or split != "test" or not models or tier == "balanced"):
+        raise click.UsageError("--record needs --models, the benchmarks' test split, and the fast or accurate tier")
     if output and output.exists() and any(output.iterdir()):
         raise click.UsageError(f"{output} is not empty; choose another folder")
     if file:
         if len(benchmarks) != 1 or benchmarks[0] not in TASKS:
             raise click.UsageError(f"with --file, name one task: {', '.join(TASKS)}")
-        [bundle] = find_bundles(models, benchmarks)
-        model = bundle.manifest
+        bundles = find_bundles(models, benchmarks, students=tier != "accurate")
+        model = bundles[0].manifest
         examples = own_file.read_labelled(file, own_file.Columns(text_column, label_column, group_column), model)
-        with open_scorer([bundle], NO_LIMITS) as scorer:
+        with open_scorer(bundles, NO_LIMITS, tier=tier) as scorer:
             findings = own_file.file_findings(scorer, model, examples)
             report.report(((model.task, found) for found in findings), True, output)
     else:
-        figures = report.report(run_benchmarks(benchmarks, split, models, folder), per_label, output)
+        figures = report.report(run_benchmarks(benchmarks, split, models, folder, tier), per_label, output)
         if record and models:
-            report.record(figures, models)
+            report.record(figures, models, students=tier == "fast")

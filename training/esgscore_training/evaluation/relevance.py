@@ -22,7 +22,7 @@ def pair_answers(scorer: Scorer, examples: Sequence[Example]) -> Answers:
     distinct = list(dict.fromkeys(example.text for example in examples))
     asked = [([theme], texts) for theme, texts in passages.items()]
     # Two towers read each passage once if all themes come together, which pays while themes share passages.
-    if not scorer.models[RELEVANCE.name].manifest.reads_pairs and len(passages) * len(distinct) <= 1000 * len(examples):
+    if not scorer.bundle(RELEVANCE.name).manifest.reads_pairs and len(passages) * len(distinct) <= 1000 * len(examples):
         asked = [(list(passages), distinct)]
     found: dict[tuple[str, str], tuple[float, bool]] = {}
     for themes, texts in asked:

@@ -47,11 +47,15 @@ def report(
     return figures
 
 
-def record(figures: Mapping[str, list[Figure]], models: Path) -> None:
+def record(figures: Mapping[str, list[Figure]], models: Path, students: bool) -> None:
     """Writes the figures into the cards of the bundles in `models`, and of no others."""
-    for bundle in find_bundles(models):
+    for bundle in find_bundles(models, students=students):
         own = {name: found for name, found in figures.items() if TASK_OF[name] == bundle.manifest.task}
-        if own and bundle.folder.resolve().is_relative_to(models.resolve()):
+        if (
+            own
+            and bool(bundle.manifest.student) == students
+            and bundle.folder.resolve().is_relative_to(models.resolve())
+        ):
             record_test_scores(bundle, own)
 
 

@@ -1,0 +1,132 @@
+"""Rebuilds a plain BERT encoder for speed: no padding outside attention, few nodes, and int8 products.
+
+ONNX Runtime's own fused attention and layer norm are slower on a CPU than these plain nodes.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from esgscore_server.builder import Builder
+from esgscore_server.decisions import Floats
+from esgscore_server.encoder import Encoder, Layer, Linear, Norm, find_encoder
+from esgscore_server.engine import PACKED, open_session
+from esgscore_server.quantize import MIDDLE, int8_product
+
+# How far a channel's range is evened out, at the cost of its weights' range; and room beyond what was seen.
+_SMOOTHING, _HEADROOM = 0.65, 1.15
+# GELU never goes below -0.17, so most bytes can stand for positive values.
+_GELU_ZERO, _GELU_LEAST = np.uint8(24), 0.17
+
+
+def pack(model: onnx.ModelProto, sample: Mapping[str, NDArray[np.generic]]) -> onnx.ModelProto | None:
+    """None for another kind of model. The scales are fixed on what `sample`, a batch of inputs, gives."""
+
+    def run(graph: onnx.ModelProto) -> list[Floats]:
+        session = open_session(graph.SerializeToString())
+        outputs: list[Floats] = session.run(None, {entry.name: sample[entry.name] for entry in session.get_inputs()})
+        return outputs
+
+    if (encoder := find_encoder(model)) is None:
+        return None
+    try:
+        exact = _Packed(model, encoder)
+        outputs, *seen = run(exact.add.model(model, [model.graph.output[0].name, *exact.watched]))
+    except Exception:  # layers of another kind need not even fit together
+        return None
+    if not np.allclose(outputs, run(model)[0], rtol=1e-3, atol=1e-4):
+        return None
+    packed = _Packed(model, encoder, seen).add.model(model)
+    onnx.helper.set_model_props(packed, {PACKED: "yes"})
+    return packed
+
+
+class _Scaling(NamedTuple):
+    """Values are quantised as `(value - centre) / steps`, with one step per channel."""
+
+    centre: Floats
+    steps: Floats
+
+    @classmethod
+    def fitted(cls, seen: Floats, weight: Floats) -> "_Scaling":
+        centre, reach = (seen.max(0) + seen.min(0)) / 2, np.ptp(seen, axis=0) / 2 + 1e-6
+        spread = reach**_SMOOTHING / (np.abs(weight).max(1) + 1e-6) ** (1 - _SMOOTHING)
+        return cls(centre, (spread * (reach / spread).max() * _HEADROOM / 127).astype(np.float32))
+
+
+class _Packed:
+    """With `seen`, it is int8 with fixed scales. Without, it is exact, and `watched` names what is to be seen."""
+
+    def __init__(self, model: onnx.ModelProto, encoder: Encoder, seen: Sequence[Floats] | None = None) -> None:
+        self.add = add = Builder("packed")
+        self.watched: list[str] = []
+        self._seen, self._encoder = seen, encoder
+        self._width = len(encoder.layers[0].mix.bias)
+        self._heads = self._width // encoder.head_width
+        for node in model.graph.node:
+            if encoder.target in node.output:
+                self._encode()
+            else:
+                add.nodes.append(node)
+
+    def _encode(self) -> None:
+        add, heads = self.add, np.arange(self._heads)
+        flat = add("Reshape", "attention_mask", [-1])
+        length = add("Shape", "attention_mask", start=1)
+        real = add("Reshape", add("NonZero", flat), [-1])
+        # Per place in the padded batch, its token among the real ones. Padding repeats one, and is masked.
+        spread = add("Reshape", add("Sub", add("CumSum", flat, 0), 1), add("Shape", "attention_mask"))
+        # Gathering by these indices pads and splits into heads in one step, and the last undoes both.
+        firsts = add("Mul", add("Unsqueeze", spread, [1]), 3 * len(heads))
+        self._split = [add("Add", firsts, (heads + part * len(heads))[:, None]) for part in range(3)]
+        column = add("Unsqueeze", real, [1])
+        row_heads = add("Add", add("Mul", add("Div", column, length), len(heads)), heads)
+        self._join = add("Add", add("Mul", row_heads, length), add("Mod", column, length))
+        hidden = add("Sub", add("Cast", "attention_mask", to=onnx.TensorProto.FLOAT), 1.0)
+        self._mask = add("Unsqueeze", add("Mul", hidden, 1e4), [1, 2])
+        self._zeros = add("Expand", _GELU_ZERO, add("Shape", real))
+
+        states = add("Gather", add("Reshape", self._encoder.source, [-1, self._width]), real)
+        for layer in self._encoder.layers:
+            states = self._norm(states, self._attend(states, layer), layer.middle_norm)
+            states = self._norm(states, self._feed(states, layer), layer.last_norm)
+        add("Gather", states, spread, output=self._encoder.target)
+
+    def _attend(self, states: str, layer: Layer) -> str:
+        add, head_width = self.add, self._encoder.head_width
+        query = Linear(*(part / np.float32(head_width**0.5) for part in layer.query))
+        joint = Linear(*(np.concatenate(parts, -1) for parts in zip(query, layer.key, layer.value, strict=True)))
+        by_head = add("Reshape", self._product(states, joint), [-1, head_width])
+        queries, keys, values = (add("Gather", by_head, indices) for indices in self._split)
+        weights = add("Softmax", add("Add", add("FusedMatMul", queries, keys, transB=1), self._mask))
+        mixed = add("Gather", add("Reshape", add("MatMul", weights, values), [-1, head_width]), self._join)
+        return self._product(add("Reshape", mixed, [-1, self._width]), layer.mix)
+
+    def _feed(self, states: str, layer: Layer) -> str:
+        add = self.add
+        wide = add("Gelu", self._product(states, layer.widen))
+        if self._seen is None:
+            return add("Add", add("MatMul", wide, layer.narrow.weight), layer.narrow.bias)
+        # A few tokens are a hundred times as large as the rest here, so each has its own scale.
+        largest = add("Mul", add("ReduceMax", wide, [1], keepdims=0), 1 / (255 - int(_GELU_ZERO)))
+        steps = add("Max", largest, _GELU_LEAST / int(_GELU_ZERO))
+        tokens = add("QuantizeLinear", wide, steps, self._zeros, axis=0)
+        product = int8_product(add, tokens, layer.narrow.weight, zero=_GELU_ZERO)
+        return add("Add", add("Mul", product, add("Unsqueeze", steps, [1])), layer.narrow.bias)
+
+    def _product(self, source: str, linear: Linear) -> str:
+        add = self.add
+        self.watched.append(source)
+        if self._seen is None:
+            return add("Add", add("MatMul", source, linear.weight), linear.bias)
+        centre, steps = _Scaling.fitted(self._seen[len(self.watched) - 1], linear.weight)
+        tokens = add("QuantizeLinear", add("Mul", add("Sub", source, centre), 1 / steps), 1.0, MIDDLE)
+        return int8_product(add, tokens, linear.weight * steps[:, None], bias=linear.bias + centre @ linear.weight)
+
+    def _norm(self, states: str, change: str, norm: Norm) -> str:
+        return self.add(
+            "LayerNormalization", self.add("Add", change, states), norm.scale, norm.bias, epsilon=norm.epsilon
+        )
