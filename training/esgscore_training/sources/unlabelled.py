@@ -25,7 +25,7 @@ def _loose(texts: Iterable[str], language: str = "en") -> list[Example]:
 @cache
 def plan_sentences(folder: Path) -> list[tuple[Passage, ndc.Page]]:
     pages = ndc.pages(folder)
-    split = {key: split_sentences(key) for key in {tuple(page.paragraphs) for page in pages}}
+    split = {key: split_sentences(list(key)) for key in {tuple(page.paragraphs) for page in pages}}
     return [(sentence, page) for page in pages for sentence in split[tuple(page.paragraphs)]]
 
 

@@ -1,0 +1,1 @@
+"""Distils small, fast students from adapter models."""

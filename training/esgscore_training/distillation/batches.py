@@ -1,0 +1,37 @@
+"""Rows as batches of tensors."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from esgscore_server.windows import Row, pad
+
+_TOKENS = 1536
+# Sorting this many batches by length saves most of the padding and keeps the sources mixed.
+_SORTED_BATCHES = 16
+
+
+def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in pad(rows).items()}
+
+
+def by_length(rows: Sequence[Row]) -> list[list[int]]:
+    """Indices, in batches for inference."""
+    order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
+    batches, done = [], 0
+    while done < len(order):
+        batches.append(order[done : done + max(1, _TOKENS // len(rows[order[done]].tokens))])
+        done += len(batches[-1])
+    return batches
+
+
+def shuffled(rows: Sequence[Row], size: int, chance: random.Random) -> list[list[int]]:
+    """Indices, in batches for one epoch."""
+    order, batches = chance.sample(range(len(rows)), len(rows)), []
+    for start in range(0, len(order), size * _SORTED_BATCHES):
+        part = sorted(order[start : start + size * _SORTED_BATCHES], key=lambda index: len(rows[index].tokens))
+        batches += [part[at : at + size] for at in range(0, len(part), size)]
+    chance.shuffle(batches)
+    return batches
