@@ -1,4 +1,4 @@
-"""Times `esgscore score` on NDC pages beside the server's own throughput, and searches of a stored corpus.
+"""Times `esgscore score` on NDC pages, and searches of a stored corpus.
 
 python benchmarks/corpus.py --data DIR
 """
@@ -9,17 +9,17 @@ import subprocess
 import tarfile
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import click
 import psutil
-from speed import COMMAND, running_server, seconds
+import pyarrow.parquet
+from harness import COMMAND, data_option, print_table, running_server, seconds
 
 from esgscore import Claim, Client, read_themes
-from esgscore.documents import read_document, split_sentences
+from esgscore.documents import read_document
 from esgscore.table_writer import write_table
 from esgscore_training.sources.ndc import sdg_titles
 
@@ -39,18 +39,15 @@ def run_command(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, peak / 1e6
 
 
-def time_scoring(pages: list[Path], count: int, scratch: Path, server_options: list[str]) -> None:
-    print(f"{'Pages':>6}{'distinct':>10}{'seconds':>9}{'a second':>10}{'of the server':>15}{'client MB':>11}")
-    with running_server(*server_options) as (target, _), Client(target) as client, ThreadPoolExecutor(1) as pool:
-        for chosen in (pages[: count // 10], pages[:count]):
-            texts = list({s.scored_text for page in chosen for s in split_sentences(read_document(page).paragraphs)})
-            elapsed, peak = run_command("score", *chosen, "-o", scratch / "scores.csv", "--force", "--target", target)
-            sample, started = texts[:3000], time.perf_counter()
-            classified = pool.submit(client.classify_sentences, sample)
-            client.identify_esg_issues(sample)
-            classified.result()
-            own, rate = len(sample) / (time.perf_counter() - started), len(texts) / elapsed
-            print(f"{len(chosen):6}{len(texts):10,}{elapsed:9.1f}{rate:10.0f}{rate / own:15.0%}{peak:11.0f}")
+def time_scoring(pages: list[Path], scratch: Path) -> None:
+    """With an embedded server, so the times take in its start. The peak is the command's own."""
+    rows = []
+    for tier, count in (("accurate", 2), ("accurate", 20), ("balanced", 20), ("fast", 20), ("fast", len(pages))):
+        output = scratch / "scores.parquet"
+        elapsed, peak = run_command("score", *pages[:count], "-o", output, "--force", "--tier", tier)
+        passages = pyarrow.parquet.read_metadata(output).num_rows
+        rows.append([tier, str(count), f"{passages:,}", f"{elapsed:.1f}", f"{passages / elapsed:,.0f}", f"{peak:.0f}"])
+    print_table(["Tier", "Pages", "Sentences", "Seconds", "A second", "Peak MB"], rows)
 
 
 def time_search(pages: list[Path], data: Path, scratch: Path) -> None:
@@ -83,17 +80,16 @@ def time_search(pages: list[Path], data: Path, scratch: Path) -> None:
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, path_type=Path), default="data", envvar="ESGSCORE_DATA")
-@click.option("--pages", "count", default=20, help="Pages to score, and then a tenth of them; 0 for none.")
+@data_option
+@click.option("--score/--no-score", default=True)
 @click.option("--search/--no-search", default=True)
-@click.option("--models", help="Bundles to score with in place of the shipped ones.")
-def main(data: Path, count: int, search: bool, models: str | None) -> None:
+def main(data: Path, score: bool, search: bool) -> None:
     with tempfile.TemporaryDirectory() as folder, tarfile.open(data / "ndc_html.tar.xz") as archive:
         archive.extractall(folder, filter="data")
         pages = sorted(Path(folder).rglob("*.html"))
         random.Random(0).shuffle(pages)
-        if count:
-            time_scoring(pages, count, Path(folder), ["--models", models] if models else [])
+        if score:
+            time_scoring(pages, Path(folder))
         if search:
             time_search(pages, data, Path(folder))
 

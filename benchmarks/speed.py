@@ -1,142 +1,121 @@
-"""Times esgscore beside the transformers pipeline, and measures its start and memory.
+"""Times every RPC and tier through the Python client, the commands, and the server's start and memory.
 
 python benchmarks/speed.py --data DIR
 """
 
 import asyncio
-import logging
-import random
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import click
-import psutil
-import transformers
-from peer import pipeline_for
+import grpc
+from harness import COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
+from peers.load import timed
 
-from esgscore import AsyncClient, Claim, Client
-from esgscore.documents import split_sentences
-from esgscore.embedded import READY
-from esgscore_server.bundle import find_bundles
-from esgscore_training.sources.ndc import pages
+from esgscore import Claim, Client
+from esgscore.jobs import Tier
+from esgscore.v1 import scoring_pb2 as pb
+from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
 
-COMMAND = str(Path(sys.executable).with_name("esgscore"))
-THEMES = ["solar power", "flood defences", "forest restoration", "public transport", "irrigation"]
-
-
-@contextmanager
-def running_server(*options: str) -> Iterator[tuple[str, psutil.Process]]:
-    command = [COMMAND, "serve", "--port=0", "--metrics-port=0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        assert process.stdout
-        try:
-            yield process.stdout.readline().removeprefix(READY).strip(), psutil.Process(process.pid)
-        finally:
-            process.terminate()
+SIZES: dict[Tier, int] = {"accurate": 600, "balanced": 1200, "fast": 6000}
+EXAMPLE = Path(__file__).parent.parent / "examples/plan.html"
 
 
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
-
-
-def call_singly(target: str, texts: list[str], callers: int) -> None:
-    async def run() -> None:
-        async with AsyncClient(target) as client:
-            waiting = iter(texts)
-
-            async def caller() -> None:
-                for text in waiting:
-                    await client.classify_sentences([text], facets=["topic"])
-
-            await asyncio.gather(*(caller() for _ in range(callers)))
-
-    asyncio.run(run())
-
-
-def score_file(texts: list[str], *options: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "plan.txt").write_text("\n\n".join(texts), encoding="utf-8")
-        command = [COMMAND, "score", "plan.txt", "-o", "plan.csv", *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-
-def compare(client: Client, target: str, pipeline: Any, sentences: Iterator[str], size: int, rounds: int) -> None:
-    ways: dict[str, Callable[[list[str]], object]] = {
-        "pipeline, default settings": pipeline,
-        "pipeline, sorted batches of 16": lambda texts: pipeline(sorted(texts, key=len), batch_size=16),
-        "esgscore, one client job": lambda texts: client.classify_sentences(texts, facets=["topic"]),
-        "esgscore, 32 callers of one text": lambda texts: call_singly(target, texts, 32),
-        "esgscore, 1 caller of one text": lambda texts: call_singly(target, texts, 1),
+def jobs(client: Client) -> dict[str, Callable[[list[str]], object]]:
+    return {
+        "`ScoreRelevance`, 5 themes": partial(client.score_relevance, THEMES),
+        "`ClassifySentence`, both facets": client.classify_sentences,
+        "`IdentifyESGIssues`": client.identify_esg_issues,
+        "`ProfileDocuments`": lambda texts: [
+            client.profile_documents(["\n\n".join(texts[at : at + 2000])]) for at in range(0, len(texts), 2000)
+        ],
     }
-    rates = defaultdict(list)
-    for _ in range(rounds):
-        texts = list(islice(sentences, size))
-        for name, way in ways.items():
-            rates[name].append(size / seconds(way, texts))
-    default, batched = list(rates.values())[:2]
-    print(f"\n{'Topics':36}{'sentences/s':>12}{'x default':>11}{'x batched':>11}")
-    for name, own in rates.items():
-        ratios = (statistics.median(a / b for a, b in zip(own, peer, strict=True)) for peer in (default, batched))
-        print(f"{name:36}{statistics.median(own):12.0f}" + "".join(f"{ratio:11.1f}" for ratio in ratios))
-    answers = zip(client.classify_sentences(texts, facets=["topic"]), pipeline(texts), strict=True)
-    agreement = statistics.mean(ours.topics[0].label == theirs[0]["label"] for ours, theirs in answers)
-    print(f"The likeliest topic agrees on {agreement:.1%} of the last round's sentences.")
 
 
-def time_jobs(client: Client, target: str, sentences: Iterator[str], size: int) -> None:
-    def check(texts: list[str]) -> None:
-        client.check_claims(Claim(text="Emissions will fall by 2030.", evidence=[text]) for text in texts)
+def time_job(job: Callable[[list[str]], object], sentences: Iterator[str], size: int) -> list[str]:
+    latency = statistics.median(seconds(job, [text]) for text in islice(sentences, 30))
+    rate = size / seconds(job, list(islice(sentences, size)))
+    long = [" ".join(islice(sentences, 40)) for _ in range(size // 150)]
+    return [f"{1000 * latency:.1f}", f"{rate:,.0f}", f"{len(long) / seconds(job, long):.1f}"]
 
-    jobs: dict[str, Callable[[list[str]], object]] = {
-        "score_relevance, 5 themes": lambda texts: client.score_relevance(THEMES, texts),
-        "classify_sentences": client.classify_sentences,
-        "identify_esg_issues": client.identify_esg_issues,
-        "check_claims": check,
-        "profile_documents": lambda texts: client.profile_documents(["\n\n".join(texts)]),
-        "esgscore score --target": lambda texts: score_file(texts, "--target", target),
-        "esgscore score": score_file,
-    }
-    print(f"\n{'Job':36}{'1 sentence, ms':>16}{f'{4 * size:,}, sentences/s':>22}")
-    for name, job in jobs.items():
-        latency = statistics.median(seconds(job, [text]) for text in islice(sentences, 3 if "esgscore" in name else 50))
-        rate = 4 * size / seconds(job, list(islice(sentences, 4 * size)))
-        print(f"{name:36}{1000 * latency:16.1f}{rate:22.0f}")
+
+async def call_singly(target: str, tier: Tier, texts: list[str]) -> float:
+    """Calls a second from 32 callers, through a stock stub."""
+    async with grpc.aio.insecure_channel(target) as channel:
+        stub, fields = ScoringServiceStub(channel), {"facets": ["FACET_TOPIC"], "tier": f"TIER_{tier.upper()}"}
+
+        async def call(own: Sequence[str]) -> list[int]:
+            await stub.ClassifySentence(pb.ClassifySentenceRequest(texts=own, **fields))  # type: ignore[arg-type]
+            return []
+
+        return float(len(texts) / (await timed(call, texts, 32))["seconds"])
+
+
+def time_rpcs(sentences: Iterator[str]) -> None:
+    rows, single = [], []
+    with running_server() as (target, process):
+        for tier, size in SIZES.items():
+            with Client(target, tier=tier) as client:
+                rows += [[name, tier, *time_job(job, sentences, size)] for name, job in jobs(client).items()]
+            rates = [asyncio.run(call_singly(target, tier, list(islice(sentences, size // 2)))) for _ in range(3)]
+            single.append([tier, f"{statistics.median(rates):,.0f}"])
+        with Client(target) as client:
+
+            def check(texts: list[str]) -> None:
+                client.check_claims(Claim(text="Emissions will fall by 2030.", evidence=[text]) for text in texts)
+
+            rows.append(["`CheckClaim`, one piece each", "all", *time_job(check, sentences, 300)])
+        resident = process.memory_info().rss / 1e6
+    header = ["RPC", "Tier", "One sentence, ms", "Sentences a second", "Texts of 40 sentences a second"]
+    print_table(header, sorted(rows, key=lambda row: row[0]))
+    print_table(["Tier", "Calls of one text a second, topics, 32 callers"], single)
+    print(f"\nResident after all of it: {resident:,.0f} MB")
+
+
+def time_starts(sentences: Iterator[str]) -> None:
+    rows = []
+    for options, tier in ((["--preload=students"], "fast"), (["--task=topics"], "accurate"), ([], "accurate")):
+        started = time.perf_counter()
+        with running_server(*options) as (target, process), Client(target) as client:
+            client.classify_sentences([next(sentences)], facets=["topic"], tier=tier)  # type: ignore[arg-type]
+            elapsed, resident = time.perf_counter() - started, process.memory_info().rss / 1e6
+        rows.append([f"`{' '.join(['esgscore serve', *options])}`", f"{elapsed:.1f}", f"{resident:,.0f}"])
+    print_table(["Start", "Seconds to the first answer", "Resident MB"], rows)
+
+
+def time_commands(data: Path) -> None:
+    def run(*arguments: object) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            done = subprocess.run([COMMAND, *map(str, arguments)], cwd=folder, capture_output=True)
+            assert done.returncode in (0, 3), done.stderr
+
+    inputs = [EXAMPLE.resolve(), *islice(sorted(data.resolve().glob("documents/KEN*.pdf")), 1)]
+    commands = [
+        ["score", "--tier=fast", "-o", "scores.xlsx", "-o", "report.html"],
+        ["score", "-o", "scores.xlsx", "-o", "report.html"],
+        ["evidence", "--tier=fast", "-o", "evidence.html"],
+        ["evidence", "-o", "evidence.html"],
+        ["check", "--claim=Emissions will fall."],
+        ["index", "-o", "corpus"],
+    ]
+    rows = [[f"`{' '.join(each)}`", *(f"{seconds(run, *each, path):.1f}" for path in inputs)] for each in commands]
+    print_table(["Seconds", *(path.name for path in inputs)], [["`--help`", f"{seconds(run, '--help'):.2f}"], *rows])
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, path_type=Path), default="data", envvar="ESGSCORE_DATA")
-@click.option("--size", default=500, help="Sentences in a round.")
-@click.option("--rounds", default=3)
-def main(data: Path, size: int, rounds: int) -> None:
-    english = (page for page in pages(data) if page.language == "en")
-    found = {sentence.text for page in english for sentence in split_sentences(page.paragraphs)}
-    distinct = sorted(text for text in found if len(text.split()) >= 10)
-    random.Random(0).shuffle(distinct)
-    sentences = iter(distinct)
-    transformers.logging.set_verbosity(logging.CRITICAL)
-    pipeline = pipeline_for(*find_bundles(tasks=["topics"]))
-    pipeline(list(islice(sentences, 20)))
+@data_option
+def main(data: Path) -> None:
+    sentences = distinct_sentences(data, reports=True)
     subprocess.run([COMMAND, "models", "pull"], check=True, capture_output=True)
-
-    started = time.perf_counter()
-    with running_server() as (target, process), Client(target) as client:
-        client.classify_sentences([next(sentences)])
-        print(f"Start to first answer, five models: {time.perf_counter() - started:.1f} s")
-        print(f"Resident then: {process.memory_info().rss / 1e6:.0f} MB")
-        compare(client, target, pipeline, sentences, size, rounds)
-        time_jobs(client, target, sentences, size)
-        print(f"\nResident after all of it: {process.memory_info().rss / 1e6:.0f} MB")
+    time_starts(sentences)
+    time_rpcs(sentences)
+    time_commands(data)
 
 
 if __name__ == "__main__":

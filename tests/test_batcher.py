@@ -22,7 +22,7 @@ class Echo:
     def __init__(self):
         self.batches, self.started, self.released = [], threading.Event(), threading.Event()
 
-    def run(self, rows):
+    def run(self, rows, threads):
         self.started.set()
         self.released.wait()
         self.batches.append([len(row.tokens) for row in rows])

@@ -20,11 +20,11 @@ FAST = "--preload=students"
 SABOTAGED = """
 import esgscore.cli, esgscore_server.engine as engine
 run = engine.Engine.run
-def sabotaged(self, rows):
+def sabotaged(self, rows, *threads):
     for length, fault in ((77, ValueError("the secret text")), (88, SystemExit())):
         if any(len(row.tokens) == length for row in rows):
             raise fault
-    return run(self, rows)
+    return run(self, rows, *threads)
 engine.Engine.run = sabotaged
 esgscore.cli.main()
 """

@@ -86,7 +86,12 @@ def test_prometheus_answers_every_query_of_the_dashboard(server, tmp_path):
     with Server(tmp_path, "--task=topics", f"--models={bundle.parent}") as own, Client(own.target) as client:
         job = {"job_name": "esgscore", "scrape_interval": "1s", "static_configs": [{"targets": [own.metrics_address]}]}
         (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        command = ["prometheus", f"--web.listen-address={address}"]
+        command = [
+            "prometheus",
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            f"--web.listen-address={address}",
+        ]
         with (
             subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus,
             calling(lambda: client.classify_sentences(SENTENCES, facets=["topic"], tier="balanced")),

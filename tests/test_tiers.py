@@ -95,7 +95,7 @@ def test_balanced_answers_do_not_depend_on_load_or_company(client):
 
 
 def test_the_fast_tier_needs_no_download_and_no_cache(tmp_path):
-    closed = offline(tmp_path) | {"ESGSCORE_CACHE": str(tmp_path / "cache")}
+    closed = offline(tmp_path) | {"ESGSCORE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
     done = esgscore("score", EXAMPLE, "--tier=fast", "-o", tmp_path / "scores.csv", **closed)
     assert done.returncode == 0, done.stderr
     assert all(row["models"].count("-student@") == 3 for row in table(tmp_path / "scores.csv"))

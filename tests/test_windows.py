@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
@@ -69,3 +69,11 @@ def test_a_word_split_at_a_lines_end_is_mended_and_spans_stay_true(tokenizers):
     assert text[windows[-1].start : windows[-1].end].strip() == last
     assert windows[-1].tokens == windower.windows("Geothermal plants will supply electricity.", 16)[0].tokens
     assert len(windows) == len(windower.windows(text, 16)) + 9
+
+
+@quick
+@given(st.text(st.sampled_from("ab É.́-'  \t\u00a0\u200b\x1c气候，🌍<s>ﬁ"), max_size=40))
+def test_remembered_words_give_the_tokens_of_the_whole_text(tokenizers, text):
+    windower, library = tokenizers
+    assume(not text.isupper() and " ́" not in text)
+    assert windower.windows(text, 512)[0].tokens == library.encode(text, add_special_tokens=False).ids

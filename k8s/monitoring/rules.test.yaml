@@ -2,6 +2,7 @@
 rule_files: [rule-file.yaml]
 tests:
   - name: a sound server raises nothing
+    interval: 1m
     input_series:
       - { series: 'up{job="esgscore"}', values: 1x300 }
       - { series: esgscore_healthy, values: 1x300 }
@@ -18,6 +19,7 @@ tests:
     promql_expr_test:
       - { expr: ALERTS, eval_time: 5h, exp_samples: [] }
   - name: a troubled one raises every alert
+    interval: 1m
     input_series:
       - { series: 'up{job="esgscore"}', values: 1x280 0x20 }
       - { series: esgscore_healthy, values: 1x280 0x20 }

@@ -91,7 +91,6 @@ class Batcher:
 
     def _work(self) -> None:
         while batch := self._next_batch():
-            self._busy_since[threading.get_ident()] = time.monotonic()
             try:
                 self._run(batch)
             except BaseException:
@@ -103,6 +102,8 @@ class Batcher:
         with self._changed:
             while not (batch := self._take()) and not self._closed:
                 self._changed.wait()
+            if batch:
+                self._busy_since[threading.get_ident()] = time.monotonic()
             return batch
 
     def _take(self) -> _Batch:
@@ -129,7 +130,9 @@ class Batcher:
                 if fresh and len(job.waiting) < len(job.rows):
                     metrics.stage("queue", engine.name).observe(time.perf_counter() - job.queued_at)
         self._small_share = self._small_share + tokens / engine.batch_tokens if small and self._large else 0
-        if not small:
+        while queue and not queue[0].live:
+            queue.popleft()
+        if not small and queue and queue[0] is batch[0][0]:
             queue.rotate(-1)
         return batch
 
@@ -137,7 +140,8 @@ class Batcher:
         engine, rows = batch[0][0].engine, [job.rows[index] for job, index in batch]
         started = time.perf_counter()
         try:
-            outputs = engine.run(rows)
+            alone = len(self._busy_since) == 1 and not (self._small or self._large)
+            outputs = engine.run(rows, len(self.threads) if alone else 1)
         except Exception as error:
             by_job = [list(own) for _, own in groupby(batch, lambda entry: entry[0])]
             if len(by_job) == 1:

@@ -43,13 +43,14 @@ class Bundle:
     @cached_property
     def version(self) -> str:
         """Follows whatever changes answers, and nothing else."""
-        fields = {
+        return self.digest(
             "backbone", "calibration", "files", "label_weights", "labels", "languages", "multi_label", "precision",
-            "reads", "thresholds", "window_tokens",
-        }  # fmt: skip
-        fields |= {"student"} if self.manifest.student else set()
-        behaviour = json.dumps(self.manifest.model_dump(include=fields), sort_keys=True)
-        return hashlib.sha256(behaviour.encode()).hexdigest()[:12]
+            "reads", "thresholds", "window_tokens", *(["student"] if self.manifest.student else []),
+        )  # fmt: skip
+
+    def digest(self, *fields: str) -> str:
+        chosen = json.dumps(self.manifest.model_dump(include=set(fields)), sort_keys=True)
+        return hashlib.sha256(chosen.encode()).hexdigest()[:12]
 
     def probes(self) -> list[Probe]:
         return PROBE_LIST.validate_json((self.folder / PROBES).read_bytes())

@@ -11,26 +11,20 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 import platformdirs
 from filelock import FileLock
 from pydantic import ValidationError
 
 from esgscore.errors import ModelError
-from esgscore_server import graph
 from esgscore_server.backbone import TOKENIZER, WEIGHTS, backbone_file
 from esgscore_server.bundle import GRAPH, Bundle, checksum, damaged
-from esgscore_server.engine import graph_inputs
 from esgscore_server.manifest import Record, Sha256
 from esgscore_server.settings import Device
-from esgscore_server.windows import Windower
 
 log = logging.getLogger(__name__)
 
 # Raise this when preparing a bundle gives other files than before.
 _RECIPE = 2
-# Model-written text of many kinds, which shows the range of a model's values.
-_SAMPLE = Path(__file__).with_name("sample.txt")
 
 
 class Prepared(Record):
@@ -69,20 +63,14 @@ class Cache:
         return None
 
     def _prepare(self, bundle: Bundle, device: Device) -> Prepared:
+        from esgscore_server import graph  # a slow import, which a start from the cache is spared
+
         manifest = bundle.manifest
         log.info("Preparing %s for its first use", manifest.id)
         tokenizer = self._backbone_file(bundle, TOKENIZER) if manifest.backbone else bundle.folder / TOKENIZER
         weights = self._backbone_file(bundle, WEIGHTS) if manifest.backbone else None
-        int8 = manifest.precision == "int8"
         try:
-            model = onnx.load(bundle.folder / GRAPH, load_external_data=False)
-            table = graph.lift_embeddings(model, weights, half=int8)
-            embeddings = None if table is None else self._store(partial(np.save, arr=table))
-            windower, lines = Windower(tokenizer), _SAMPLE.read_text(encoding="utf-8").splitlines()
-            texts = zip(lines, lines[::-1], strict=True) if manifest.reads_pairs else zip(lines)
-            sample = graph_inputs([windower.first_row(each, manifest.window_tokens) for each in texts], table)
-            del table, windower
-            model = graph.optimise(model, weights, "fp16" if int8 and device == "cuda" else manifest.precision, sample)
+            model, table = graph.prepare(bundle, weights, tokenizer, device)
         except OSError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no common base
@@ -90,7 +78,7 @@ class Cache:
         prepared = Prepared(
             graph=self._store(lambda path: path.write_bytes(model.SerializeToString())),
             tokenizer=self._store(lambda path: shutil.copyfile(tokenizer, path)),
-            embeddings=embeddings,
+            embeddings=None if table is None else self._store(partial(np.save, arr=table)),
         )
         self._partial.write_text(prepared.model_dump_json(), encoding="utf-8")
         self._partial.replace(self._index(bundle, device))
@@ -127,4 +115,8 @@ class Cache:
         return self.folder / "partial.npy"
 
     def _index(self, bundle: Bundle, device: Device) -> Path:
-        return self.folder / f"{bundle.version}-{device}-{_RECIPE}.json"
+        """New thresholds or labels need no new graph."""
+        return (
+            self.folder
+            / f"{bundle.digest('backbone', 'files', 'precision', 'reads', 'window_tokens')}-{device}-{_RECIPE}.json"
+        )

@@ -55,6 +55,7 @@ class Edge:
             for method in SERVICE.methods
         }
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)])
+        server.add_registered_method_handlers(SERVICE.full_name, handlers)
 
     def _handler(self, rpc: str, request_class: Any) -> Callable[[bytes, _Context], Awaitable[bytes]]:
         async def call(body: bytes, context: _Context) -> bytes:

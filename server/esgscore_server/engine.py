@@ -1,12 +1,12 @@
 """Runs one prepared graph on ONNX Runtime."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
@@ -21,16 +21,16 @@ EMBEDDINGS = "word_embeddings"
 PACKED = "packed"
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_PRODUCT = """
-    <ir_version: 8, opset_import: ["": 18]>
-    product (uint8[2, 64] a, int8[64, 16] b) => (int32[2, 16] c) { c = MatMulInteger(a, b) }
-"""
+# A graph of one node, as bytes because importing onnx takes as long as all the rest of a start:
+# (uint8[2, 64] a, int8[64, 16] b) => (int32[2, 16] c) { c = MatMulInteger(a, b) }
+_PRODUCT = bytes.fromhex(
+    "08083a5e0a1a0a01610a0162120163220d4d61744d756c496e74656765723a001201705a130a0161120e0a0c080212080a0208020a0208"
+    "405a130a0162120e0a0c080312080a0208400a02081062130a0163120e0a0c080612080a0208020a02081042040a001012"
+)
 # Tokens in a batch. On a CPU, larger ones fall out of its cache and keep other callers waiting.
 _BATCH_TOKENS, _STUDENT_BATCH_TOKENS, _GPU_BATCH_TOKENS = 384, 1024, 16_384
-
-
-def _product() -> bytes:
-    return onnx.parser.parse_model(_PRODUCT).SerializeToString()
+# These products are too small to keep more busy.
+_MOST_THREADS = 4
 
 
 def choose_device(wanted: Device) -> Device:
@@ -41,7 +41,7 @@ def choose_device(wanted: Device) -> Device:
     if _CUDA in onnxruntime.get_available_providers():
         onnxruntime.preload_dlls()
         try:
-            open_session(_product(), "cuda")
+            open_session(_PRODUCT, "cuda")
             return "cuda"
         except UnavailableError as error:
             cause = str(error)
@@ -50,9 +50,10 @@ def choose_device(wanted: Device) -> Device:
     return "cpu"
 
 
-def open_session(graph: Path | bytes, device: Device = "cpu") -> Any:
+def open_session(graph: Path | bytes, device: Device = "cpu", threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle threads would burn a core
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it keeps a plan for every shape, and shapes seldom repeat
     if _int8_saturates():
@@ -73,7 +74,7 @@ def _int8_saturates() -> bool:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     inputs = {"a": np.full((2, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
-    [product] = onnxruntime.InferenceSession(_product(), options, providers=[_CPU]).run(None, inputs)
+    [product] = onnxruntime.InferenceSession(_PRODUCT, options, providers=[_CPU]).run(None, inputs)
     return bool((product != 64 * 255 * 127).any())
 
 
@@ -83,19 +84,29 @@ def graph_inputs(rows: Sequence[Row], embeddings: NDArray[np.generic] | None) ->
 
 
 class Engine:
-    """Thread-safe. A batch runs on the caller's thread alone: one batch per CPU beats splitting each."""
+    """Thread-safe. A batch runs on the caller's thread alone: one batch per CPU beats splitting each.
+
+    Only a batch that has the machine to itself is split, by a second session that is made when first wanted.
+    """
 
     def __init__(self, graph: Path, embeddings: NDArray[np.generic] | None, manifest: Manifest, device: Device) -> None:
         self.name = "student" if manifest.student else manifest.id
         on_cpu = _STUDENT_BATCH_TOKENS if manifest.student else _BATCH_TOKENS
         self.batch_tokens = on_cpu if device == "cpu" else _GPU_BATCH_TOKENS
-        self._session = open_session(graph, device)
+        self._session = self._wide_session = open_session(graph, device)
+        self._to_widen = [graph] if device == "cpu" and not manifest.student else []
         # A batch's shortest row is at least this share of its longest.
-        self.like_length = 0.3 if PACKED in self._session.get_modelmeta().custom_metadata_map else 0.8
+        cheap_padding = manifest.student or PACKED in self._session.get_modelmeta().custom_metadata_map
+        self.like_length = 0.3 if cheap_padding else 0.8
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         self.embeddings = embeddings
 
-    def run(self, rows: Sequence[Row]) -> Floats:
-        arrays = graph_inputs(rows, self.embeddings)
-        outputs: Floats = self._session.run(None, {name: arrays[name] for name in self._inputs})[0]
+    def run(self, rows: Sequence[Row], threads: int = 1) -> Floats:
+        if threads > 1 and self._to_widen:
+            threading.Thread(target=self._widen, args=(self._to_widen.pop(), threads), daemon=True).start()
+        arrays, session = graph_inputs(rows, self.embeddings), self._wide_session if threads > 1 else self._session
+        outputs: Floats = session.run(None, {name: arrays[name] for name in self._inputs})[0]
         return outputs
+
+    def _widen(self, graph: Path, threads: int) -> None:
+        self._wide_session = open_session(graph, threads=min(threads, _MOST_THREADS))

@@ -12,12 +12,32 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from esgscore.errors import ModelError
-from esgscore_server.engine import EMBEDDINGS
+from esgscore_server.bundle import GRAPH, Bundle
+from esgscore_server.engine import EMBEDDINGS, graph_inputs
 from esgscore_server.packing import pack
 from esgscore_server.quantize import quantize
+from esgscore_server.settings import Device
+from esgscore_server.windows import Windower
 
+# Model-written text of many kinds, which shows the range of a model's values.
+_SAMPLE = Path(__file__).with_name("sample.txt")
 # Sums of squares and of many tokens can overflow half precision.
 _FULL_PRECISION = ["ReduceL2", "ReduceSum", "Range", "CumSum"]
+
+
+def prepare(
+    bundle: Bundle, weights: Path | None, tokenizer: Path, device: Device
+) -> tuple[onnx.ModelProto, NDArray[np.generic] | None]:
+    """The graph that serves, and its word embeddings. A GPU gets half precision in place of int8."""
+    manifest, model = bundle.manifest, onnx.load(bundle.folder / GRAPH, load_external_data=False)
+    table = lift_embeddings(model, weights, half=manifest.precision == "int8")
+    if manifest.precision == "fp32" or device == "cuda":
+        return optimise(model, weights, "fp32" if manifest.precision == "fp32" else "fp16"), table
+    windower, lines = Windower(tokenizer), _SAMPLE.read_text(encoding="utf-8").splitlines()
+    texts = zip(lines, lines[::-1], strict=True) if manifest.reads_pairs else zip(lines)
+    sample = graph_inputs([windower.first_row(each, manifest.window_tokens) for each in texts], table)
+    del windower  # hundreds of MB, at the peak of preparing
+    return optimise(model, weights, "int8", sample), table
 
 
 def _values(tensor: TensorProto, weights: Path | None) -> NDArray[np.generic]:

@@ -14,9 +14,10 @@ _READ_AS = {"wuu": "zh", "yue": "zh", "pcm": "en", "vo": "", "zxx": ""}
 # "Clearly": one other language is this likely, and the model's languages together this unlikely.
 _OTHER_AT_LEAST, _KNOWN_AT_MOST = 0.5, 0.01
 _SAMPLE_CHARACTERS = 300
-_ENGLISH = frozenset(
-    {"the", "The", "and", "of", "with", "that", "which", "from", "for", "to", "will", "are", "is", "by"}
-)
+_ENGLISH = frozenset({
+    "the", "The", "and", "of", "to", "in", "for", "with", "that", "which",
+    "from", "will", "are", "is", "by", "on", "as", "be",
+})  # fmt: skip
 
 
 def stated_language(tag: str) -> str:
@@ -30,7 +31,8 @@ def _plainly_english(text: str) -> bool:
     """Most texts are, and the identifier would take as long as a student. Other languages share some of these words."""
     words = text.split()
     common = [word for word in words if word in _ENGLISH]
-    return text.isascii() and 6 * len(common) >= len(words) and not {"the", "and"}.isdisjoint(common)
+    latin = text.isascii() or 20 * len(text.encode()) < 21 * len(text)
+    return latin and 6 * len(common) >= len(words) and ("the" in common or "and" in common or "The" in common)
 
 
 class LanguageGuard:

@@ -6,6 +6,7 @@ neighbours. Here each token has its own scale, or all have a fixed one; and each
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from esgscore_server.builder import Builder
@@ -19,9 +20,21 @@ def int8_product(
     add: Builder, tokens: str, weight: Floats, step: float = 1.0, zero: np.uint8 = MIDDLE, bias: Floats | None = None
 ) -> str:
     """`tokens` are bytes that stand for `(byte - zero) * step`."""
-    steps = np.maximum(np.abs(weight).max(0), 1e-12) / np.float32(127)
     rest = () if bias is None else ("", bias)
-    return add("MatMulIntegerToFloat", tokens, np.rint(weight / steps).astype(np.int8), step, steps, zero, *rest)
+    columns, steps = _rounded(weight)
+    return add("MatMulIntegerToFloat", tokens, columns, step, steps, zero, *rest)
+
+
+def rounding_loss(mean: Floats, weight: Floats) -> Floats:
+    """What rounding the weights takes from the mean token's product. A bias can give it back."""
+    columns, steps = _rounded(weight)
+    loss: Floats = mean @ (weight - columns * steps)
+    return loss
+
+
+def _rounded(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    steps = np.maximum(np.abs(weight).max(0), 1e-12) / np.float32(127)
+    return np.rint(weight / steps).astype(np.int8), steps
 
 
 def quantize(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -36,7 +49,10 @@ def quantize(model: onnx.ModelProto) -> onnx.ModelProto:
         # Query, key and value read the same tokens, which are quantised once.
         if (source := node.input[0]) not in quantized:
             largest = add("Max", add("ReduceMax", add("Abs", source), [-1]), 1e-12)
-            quantized[source] = add("QuantizeLinear", add("Div", source, largest), 1 / 127, MIDDLE), largest
+            quantized[source] = (
+                add("QuantizeLinear", add("Mul", source, add("Reciprocal", largest)), 1 / 127, MIDDLE),
+                largest,
+            )
         tokens, largest = quantized[source]
         add("Mul", int8_product(add, tokens, numpy_helper.to_array(weight), 1 / 127), largest, output=node.output[0])
     return add.model(model)

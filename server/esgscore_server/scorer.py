@@ -24,7 +24,7 @@ from esgscore_server.work import Planner, Work
 _Result = TypeVar("_Result")
 
 _FEWER = "set top_k or split the request"
-_FEW_TEXTS, _FEW_CHARACTERS = 4, 2000
+_FEW_TEXTS, _FEW_CHARACTERS = 16, 4000
 
 
 class _Question(NamedTuple):
@@ -35,10 +35,13 @@ class _Question(NamedTuple):
     place: str
 
 
+def are_few(texts: Sequence[str]) -> bool:
+    return len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _FEW_CHARACTERS
+
+
 async def off_loop(texts: Sequence[str], step: Callable[[], _Result]) -> _Result:
     """Runs a step on a helper thread, unless its texts are so few that handing it over would take longer."""
-    few = len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _FEW_CHARACTERS
-    return step() if few else await asyncio.to_thread(step)
+    return step() if are_few(texts) else await asyncio.to_thread(step)
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,12 @@ class Scorer:
 
     async def label(self, tasks: Sequence[str], texts: Sequence[str], language: str = "") -> list[Scores]:
         """Per task, its scores for the texts."""
+        self.check_labelling(tasks, texts)
+        return await self.label_any(tasks, texts, language, "texts[{}]")
+
+    def check_labelling(self, tasks: Sequence[str], texts: Sequence[str]) -> None:
         self.limits.check_list(texts, "texts[{}]")
         self.limits.check_scores(len(texts) * sum(len(self.bundle(task).manifest.labels) for task in tasks))
-        return await self.label_any(tasks, texts, language, "texts[{}]")
 
     async def label_any(self, tasks: Sequence[str], texts: Sequence[str], language: str, place: str) -> list[Scores]:
         """For any number of texts within the token budget."""

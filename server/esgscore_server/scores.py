@@ -44,6 +44,11 @@ class Scores:
             answered_by=[self.answered_by[index] for index in listed],
         )
 
+    def part(self, start: int, end: int) -> "Scores":
+        own = slice(start, end)
+        arrays = self.probabilities[own], self.selected[own], self.spans[own]
+        return Scores(self.model, *arrays, self.unsupported[own], self.answered_by[own])
+
     def doubtful(self) -> Indices:
         """The texts that a student hands on. Each decides by its own answer, so load has no say."""
         manifest = self.model.manifest

@@ -36,7 +36,12 @@ _LAST_SECONDS = 1.0
 
 
 def run(settings: Settings) -> None:
-    asyncio.run(_serve(settings))
+    if sys.platform == "win32":
+        asyncio.run(_serve(settings))
+    else:
+        import uvloop  # it takes a fifth off the cost of a small call
+
+        uvloop.run(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:

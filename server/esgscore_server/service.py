@@ -1,17 +1,22 @@
 """The RPCs: a request in, the core's answer out as a response."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 from esgscore.errors import InvalidInputError
 from esgscore.jobs import Tier
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server import responses
+from esgscore_server.coalescer import Coalescer
 from esgscore_server.corpus import Corpus, Filters
+from esgscore_server.language import stated_language
+from esgscore_server.limits import NO_LIMITS, Limits
 from esgscore_server.profiles import DEFAULT_QUOTES, profile_documents
-from esgscore_server.scorer import Scorer, off_loop
+from esgscore_server.scorer import Scorer, are_few, off_loop
+from esgscore_server.scores import Scores
 from esgscore_server.search import Search
 from esgscore_server.tasks import ESG, RELEVANCE, SENTIMENT, TOPICS
 
@@ -42,6 +47,7 @@ class Service:
             corpus.check_model(*scorer.lineup.route(RELEVANCE.name, "accurate"))
         self.scorer, self._corpora = scorer, corpora
         self.scorers: dict[str, Scorer] = {tier: replace(scorer, tier=tier) for tier in get_args(Tier)}
+        self._coalescers: dict[tuple[str, ...], Coalescer] = {}
 
     async def ScoreRelevance(self, request: pb.ScoreRelevanceRequest, scorer: Scorer) -> pb.ScoreRelevanceResponse:
         filters = _filters(request, "passages" if request.passages else "")
@@ -57,13 +63,13 @@ class Service:
         self, request: pb.ClassifySentenceRequest, scorer: Scorer
     ) -> pb.ClassifySentenceResponse:
         tasks = facet_tasks(request)
-        facets = dict(zip(tasks, await scorer.label(tasks, request.texts, request.language), strict=True))
+        facets = dict(zip(tasks, await self._label(tasks, request, scorer), strict=True))
         return await off_loop(request.texts, lambda: responses.sentences(facets))
 
     async def IdentifyESGIssues(
         self, request: pb.IdentifyESGIssuesRequest, scorer: Scorer
     ) -> pb.IdentifyESGIssuesResponse:
-        [scores] = await scorer.label([ESG.name], request.texts, request.language)
+        [scores] = await self._label([ESG.name], request, scorer)
         return await off_loop(request.texts, lambda: responses.issues(scores))
 
     async def CheckClaim(self, request: pb.CheckClaimRequest, scorer: Scorer) -> pb.CheckClaimResponse:
@@ -85,3 +91,17 @@ class Service:
 
     async def GetInfo(self, request: pb.GetInfoRequest, scorer: Scorer) -> pb.GetInfoResponse:
         return responses.info(scorer, self._corpora)
+
+    def _label(
+        self, tasks: list[str], request: pb.ClassifySentenceRequest | pb.IdentifyESGIssuesRequest, scorer: Scorer
+    ) -> Awaitable[list[Scores]]:
+        texts = list(request.texts)
+        by_students = scorer.tier == "fast" and all(scorer.bundle(task).manifest.student for task in tasks)
+        # Only calls that are surely within the token budget may share one.
+        if not (by_students and are_few(texts) and scorer.limits.max_tokens >= Limits.max_tokens):
+            return scorer.label(tasks, texts, request.language)
+        scorer.check_labelling(tasks, texts)
+        if (key := (language := stated_language(request.language), *tasks)) not in self._coalescers:
+            unlimited = replace(scorer, limits=NO_LIMITS)
+            self._coalescers[key] = Coalescer(partial(unlimited.label_any, tasks, language=language, place="texts"))
+        return self._coalescers[key].label(texts)

@@ -34,10 +34,10 @@ class Losses(Record):
     alpha: float = Field(default=0.1, ge=0, le=1)
     # Of the predictions: their KL divergence, and the squared error of logits and of probabilities.
     divergence: NonNegativeFloat = 1
-    logits: NonNegativeFloat = 0.2
+    logits: NonNegativeFloat = 0.7
     probabilities: NonNegativeFloat = 0
     # Of a two-tower teacher's vectors: one minus the cosine.
-    vectors: NonNegativeFloat = 10
+    vectors: NonNegativeFloat = 15
     # Squared errors inside the teacher, which must then be one run of `esgscore train`.
     attention: NonNegativeFloat = 0
     hidden: NonNegativeFloat = 0

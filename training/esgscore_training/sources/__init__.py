@@ -19,6 +19,8 @@ _LABELLED = (
 _PLANS = "Climate Watch's NDC pages", "CC BY 4.0"
 _REPORTS = "company reports, from Schimanski et al. and Yu et al.", "CC BY 4.0 as redistributed; the originals' unclear"
 
+_LABELLED_FILES, _NEWS_FILES = ("esg_*", "disclosures*", "off_topic"), ("plain_*",)
+
 # The task of a source that has no labels.
 TEXT = "text"
 
@@ -74,10 +76,15 @@ SOURCES = {
         Source("ipcc", TEXT, unlabelled.ipcc, "IPCC AR6, through ClimateX", "MIT; the text is the IPCC's"),
         Source("chinese_sentences", TEXT, unlabelled.chinese_sentences, "the LCYgogogo ESG dataset", "MIT"),
         Source("web", TEXT, unlabelled.web, "the English Web Treebank's authors", "CC BY-SA 4.0"),
-        Source("written_texts", TEXT, lambda _: own.written_texts(), *_WRITTEN),
+        Source("written_texts", TEXT, lambda _: own.written_texts(_LABELLED_FILES), *_WRITTEN),
+        Source("written_news", TEXT, lambda _: own.written_texts(_NEWS_FILES), *_WRITTEN),
         *(
-            Source(f"spliced_{language}", TEXT, partial(own.spliced_texts, language=language), *_WRITTEN)
-            for language in ("en", "fr", "es", "zh")
+            Source(f"{name}_{language}", TEXT, partial(own.spliced_texts, files=files, language=language), *_WRITTEN)
+            for name, files, languages in (
+                ("spliced", _LABELLED_FILES, ("en", "fr", "es", "zh")),
+                ("spliced_news", _NEWS_FILES, ("en", "fr", "zh")),
+            )
+            for language in languages
         ),
     )
 }

@@ -2,7 +2,7 @@
 
 import csv
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -42,14 +42,14 @@ def written(column: str, *files: str) -> Iterator[Example]:
                 yield Example(text, _labels(row[column]), _written_split(text), text, language=row["language"])
 
 
-def written_texts() -> Iterator[Example]:
-    """Every written text that has a language, without its labels."""
-    yield from (replace(example, labels=()) for example in written("language", "esg_*", "disclosures*", "off_topic"))
+def written_texts(files: Sequence[str]) -> list[Example]:
+    """Without any labels."""
+    return [replace(example, labels=()) for example in written("language", *files)]
 
 
-def spliced_texts(_: Path, language: str) -> Iterator[Example]:
+def spliced_texts(_: Path, files: Sequence[str], language: str) -> Iterator[Example]:
     """Runs of two written texts, joined. They show a teacher's answers where real text is scarce."""
-    texts = [e.text for e in written_texts() if e.split == "train" and e.language == language]
+    texts = [e.text for e in written_texts(files) if e.split == "train" and e.language == language]
     chance, space = random.Random(language), "" if language == "zh" else " "
 
     def run(text: str) -> str:

@@ -1,10 +1,13 @@
-"""The transformers pipeline on the weights of a shipped LoRA classifier, merged so that it pays no adapter cost."""
+"""The weights of a shipped LoRA classifier for its peers, merged so that they pay no adapter cost."""
 
+from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
 import transformers
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers import optimizer
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from esgscore_server.bundle import GRAPH, Bundle
@@ -17,7 +20,34 @@ class _MeanPooled(transformers.BertForSequenceClassification):
         return SequenceClassifierOutput(logits=self.classifier((tokens * mask).sum(1) / mask.sum(1)))
 
 
-def pipeline_for(bundle: Bundle) -> Any:
+class _Logits(torch.nn.Module):
+    def __init__(self, model: _MeanPooled) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+
+
+def save_for_peers(bundle: Bundle, folder: Path) -> None:
+    """As ONNX: plain, with ONNX Runtime's transformer fusions, and those in dynamic int8."""
+    pipeline, names = pipeline_for(bundle, "eager"), ["input_ids", "attention_mask"]
+    pipeline.tokenizer.save_pretrained(folder)
+    inputs = pipeline.tokenizer(["one", "two more words"], padding=True, return_tensors="pt")
+    axes = {name: {0: "rows", 1: "tokens"} for name in names}
+    plain = str(folder / "plain.onnx")
+    arguments = tuple(inputs[name] for name in names)
+    torch.onnx.export(
+        _Logits(pipeline.model).eval(), arguments, plain, dynamo=False, input_names=names, dynamic_axes=axes
+    )
+    fused = optimizer.optimize_model(plain, "bert", opt_level=0)
+    fused.save_model_to_file(str(folder / "fused.onnx"))
+    for name in ("plain", "fused"):
+        options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+        quantize_dynamic(folder / f"{name}.onnx", folder / f"{name}-int8.onnx", per_channel=True, extra_options=options)
+
+
+def pipeline_for(bundle: Bundle, attention: str = "sdpa") -> Any:
     manifest, recipe = bundle.manifest, read_recipe(bundle.manifest.task).model
     graph = onnx.load(bundle.folder / GRAPH, load_external_data=False).graph
     tuned = {
@@ -29,6 +59,7 @@ def pipeline_for(bundle: Bundle) -> Any:
         recipe.backbone,
         revision=recipe.revision,
         id2label=dict(enumerate(manifest.labels)),
+        attn_implementation=attention,
         problem_type="multi_label_classification",
     )
     model.classifier.load_state_dict({name: tuned[f"head.{name}"] for name in ("weight", "bias")})
