@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import adapters
 import transformers
-from pydantic import field_validator
+from pydantic import PositiveInt, field_validator
 from torch import Tensor, nn
 from transformers.utils.hub import cached_file
 
@@ -35,6 +35,8 @@ class Architecture(Record):
     # "pretrained": the backbone's own classifier, its outputs named by `head_labels`.
     head: Literal["mean", "towers", "pretrained"] = "mean"
     head_labels: list[str] = []
+    # Only this many top layers learn, so the work of those below can be cached. Default: all.
+    tuned_layers: PositiveInt | None = None
 
     @field_validator("backbone")
     @classmethod
@@ -52,8 +54,11 @@ class Network(nn.Module):
             self.backbone = loader.from_pretrained(
                 architecture.backbone, revision=architecture.revision, attn_implementation="eager"
             )
+            depth = self.backbone.config.num_hidden_layers
+            self.frozen_depth = max(0, depth - (architecture.tuned_layers or depth))
             if architecture.adapter == "full":
                 self.backbone.get_input_embeddings().requires_grad_(False)
+                self._freeze_lower_layers()
             else:
                 self._add_adapter()
         except (OSError, TypeError, ValueError) as error:
@@ -63,12 +68,31 @@ class Network(nn.Module):
         width = self.backbone.config.hidden_size
         self.head = nn.Linear(width, label_count) if architecture.head == "mean" else nn.Identity()
         self._tuned = [name for name, weight in self.named_parameters() if weight.requires_grad]
+        if architecture.adapter == "lora":
+            # It stays in the frozen layers: new, it changes nothing there, and a trained model's has to be kept.
+            self._freeze_lower_layers()
+
+    def _freeze_lower_layers(self) -> None:
+        if self.frozen_depth:
+            self.backbone.base_model.embeddings.requires_grad_(False)
+            self.layers()[: self.frozen_depth].requires_grad_(False)
+
+    def layers(self) -> nn.ModuleList:
+        depth = self.backbone.config.num_hidden_layers
+        return next(m for m in self.backbone.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
 
     def _add_adapter(self) -> None:
         adapters.init(self.backbone)
         # Activating an adapter warns, wrongly, that none is active.
         logging.getLogger("adapters.model_mixin").setLevel(logging.ERROR)
-        self.backbone.add_adapter(ADAPTER, _CONFIGS[self.architecture.adapter](**self.architecture.options))
+        kind, options = self.architecture.adapter, self.architecture.options
+        if self.frozen_depth and kind != "lora":
+            below: dict[str, Any] = {"leave_out": list(range(self.frozen_depth))}
+            if kind == "mam":
+                usual = adapters.MAMConfig()
+                below = {part: getattr(usual, part).replace(**below) for part in ("prefix_tuning", "adapter")}
+            options = options | below
+        self.backbone.add_adapter(ADAPTER, _CONFIGS[kind](**options))
         self.backbone.train_adapter(ADAPTER)
 
     def tokenizer_file(self, scratch: Path) -> Path:
@@ -85,15 +109,25 @@ class Network(nn.Module):
         return Path(found) if found else None
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        if self.architecture.head == "pretrained":
+            return self._read(self.backbone, input_ids, attention_mask, token_type_ids)
+        mean = self.mean_token(input_ids, attention_mask, token_type_ids)
+        return nn.functional.normalize(mean, dim=-1) if self.architecture.head == "towers" else self.head(mean)
+
+    def mean_token(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        tokens, mask = self.tokens(input_ids, attention_mask, token_type_ids), attention_mask.unsqueeze(-1).float()
+        return (tokens.float() * mask).sum(1) / mask.sum(1)
+
+    def tokens(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        """The last layer's vector for each token."""
+        return self._read(self.backbone.base_model, input_ids, attention_mask, token_type_ids)
+
+    def _read(self, model: nn.Module, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
         # Only some backbones know token types; the others' tokenizers may still emit them.
         typed = getattr(self.backbone.config, "type_vocab_size", 0) > 1
         types = {"token_type_ids": token_type_ids} if typed else {}
-        output: Tensor = self.backbone(input_ids=input_ids, attention_mask=attention_mask, **types)[0]
-        if self.architecture.head == "pretrained":
-            return output
-        mask = attention_mask.unsqueeze(-1).float()
-        mean = (output.float() * mask).sum(1) / mask.sum(1)
-        return nn.functional.normalize(mean, dim=-1) if self.architecture.head == "towers" else self.head(mean)
+        output: Tensor = model(input_ids=input_ids, attention_mask=attention_mask, **types)[0]
+        return output
 
     def tuned_weights(self) -> dict[str, Tensor]:
         weights = dict(self.named_parameters())

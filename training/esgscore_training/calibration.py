@@ -28,7 +28,7 @@ def fit_calibration(outputs: Tensor, truth: Tensor, judged: Tensor, multi_label:
         return value
 
     optimiser.step(loss)
-    return Calibration(scale=round(log_scale.exp().item(), 4), bias=round(bias.item(), 4))
+    return Calibration(scale=max(round(log_scale.exp().item(), 4), 1e-3), bias=round(bias.item(), 4))
 
 
 def best_threshold(probabilities: NDArray[np.float32], truth: NDArray[np.bool_]) -> float:

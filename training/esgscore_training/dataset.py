@@ -40,11 +40,15 @@ class Dataset:
         chance.shuffle(drawn)
         if recipe.buried:
             drawn = _bury_some(drawn, recipe, chance)
-        batches = []
-        for pool in _chunks(drawn, batch_size * _SORTED_BATCHES):
-            batches += _chunks(sorted(pool, key=lambda example: _size(example.text)), batch_size)
-        chance.shuffle(batches)
-        return batches
+        return batches_of(drawn, batch_size, chance)
+
+
+def batches_of(shuffled: list[Example], size: int, chance: random.Random) -> list[list[Example]]:
+    batches = []
+    for pool in _chunks(shuffled, size * _SORTED_BATCHES):
+        batches += _chunks(sorted(pool, key=lambda example: _size(example.text)), size)
+    chance.shuffle(batches)
+    return batches
 
 
 def _bury_some(examples: list[Example], recipe: Recipe, chance: random.Random) -> list[Example]:

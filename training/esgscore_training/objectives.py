@@ -1,7 +1,7 @@
 """How a network reads examples, and the loss that it learns from."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,13 +11,15 @@ from torch.nn import functional
 
 from esgscore_export.network import Network
 from esgscore_server.manifest import Description
-from esgscore_server.windows import Row, Window, Windower, pad
+from esgscore_server.windows import Row, Window, Windower
 from esgscore_training.examples import Example, label_matrix
+from esgscore_training.frozen_layers import FrozenLayers
 
 # Rows run in groups of like length and about this many tokens, which wastes little on padding.
-_GROUP_TOKENS = 768
+_GROUP_TOKENS = {"cpu": 768, "cuda": 16_384}
 # Cosines become logits as `(cosine - _COSINE_CENTRE) * _COSINE_SCALE` while training.
 _COSINE_SCALE, _COSINE_CENTRE = 20.0, 0.5
+_JUDGED_SCALE = 10.0
 _REMEMBERED = {"themes": 128, "passages": 2048}
 
 
@@ -29,17 +31,17 @@ class Classification:
         with tempfile.TemporaryDirectory() as scratch:
             self._windower = Windower(network.tokenizer_file(Path(scratch)))
         self._window = cache(self._first_window)
+        self.frozen_layers = FrozenLayers(network)
         # What the loss keeps from earlier batches.
         self.memory: dict[str, Tensor] = {}
 
     def outputs(self, examples: Sequence[Example]) -> Tensor:
         """Before calibration: one row per example, one column per label."""
-        reads = self._description.reads
-        if reads == "texts":
-            return self._forward([self._windower.row(self._window(e.text)) for e in examples])
-        return self._forward(
-            [self._windower.pair(self._window(e.query), self._window(e.text), reads) for e in examples]
-        )
+        return self._forward(self._rows(examples), self._network)
+
+    def vectors(self, examples: Sequence[Example]) -> Tensor:
+        """At unit length, and close for examples that the network takes to be alike."""
+        return functional.normalize(self._forward(self._rows(examples), self._network.mean_token))
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
         logits = self.outputs(examples)
@@ -54,29 +56,58 @@ class Classification:
     def _first_window(self, text: str) -> Window:
         return self._windower.windows(text, self._description.window_tokens)[0]
 
-    def _forward(self, rows: list[Row]) -> Tensor:
+    def _rows(self, examples: Sequence[Example]) -> list[Row]:
+        reads = self._description.reads
+        if reads == "texts":
+            return [self._windower.row(self._window(e.text)) for e in examples]
+        return [self._windower.pair(self._window(e.query), self._window(e.text), reads) for e in examples]
+
+    def _forward(self, rows: list[Row], read: Callable[..., Tensor]) -> Tensor:
+        """The result is small, so it and the loss stay on the CPU wherever the network runs."""
+        tokens = _GROUP_TOKENS[self._network.backbone.device.type]
         order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
         parts, done = [], 0
         while done < len(order):
-            group = order[done : done + max(1, _GROUP_TOKENS // len(rows[order[done]].tokens))]
-            inputs = pad([rows[index] for index in group])
-            parts.append(self._network(**{name: torch.from_numpy(array) for name, array in inputs.items()}))
+            group = order[done : done + max(1, tokens // len(rows[order[done]].tokens))]
+            parts.append(self.frozen_layers.run(read, [rows[index] for index in group]))
             done += len(group)
-        return torch.cat(parts).float()[torch.tensor(order).argsort()]
+        return torch.cat(parts).float().cpu()[torch.tensor(order).argsort()]
 
 
-class TwoTowers(Classification):
-    """Themes and passages embedded apart. In a batch, every pair not known to be relevant is a negative."""
+class JudgedTowers(Classification):
+    """Themes and passages embedded apart, learning from the pairs that were judged and no others."""
+
+    def outputs(self, examples: Sequence[Example]) -> Tensor:
+        themes, passages = self._sides(examples)
+        return (themes * passages).sum(1, keepdim=True)
+
+    def vectors(self, examples: Sequence[Example]) -> Tensor:
+        return functional.normalize(torch.cat(self._sides(examples), 1))
+
+    def loss(self, examples: Sequence[Example]) -> Tensor:
+        cosines, truth = self.outputs(examples)[:, 0], torch.tensor([float(len(e.labels)) for e in examples])
+        # Calibration places the boundary afterwards. A fixed one would spend the few labels on shifting all cosines.
+        logits = (cosines - cosines.mean()) * _JUDGED_SCALE + truth.mean().logit(eps=0.01)
+        return functional.binary_cross_entropy_with_logits(logits, truth)
+
+    def _sides(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        vectors = self._embed(text for example in examples for text in (example.query, example.text))
+        return torch.stack([vectors[e.query] for e in examples]), torch.stack([vectors[e.text] for e in examples])
+
+    def _embed(self, texts: Iterable[str]) -> dict[str, Tensor]:
+        distinct = list(dict.fromkeys(texts))
+        vectors = self._forward([self._windower.row(self._window(text)) for text in distinct], self._network)
+        return dict(zip(distinct, vectors, strict=True))
+
+
+class TwoTowers(JudgedTowers):
+    """For data that lists links: in a batch, every pair not known to be relevant is a negative."""
 
     def __init__(self, network: Network, description: Description, known: Sequence[Example]) -> None:
         super().__init__(network, description)
         self._relevant = {(example.query, example.text) for example in known if example.labels}
         self._far_themes = {example.query for example in known if example.far_off}
         self._far_passages = {passage for theme, passage in self._relevant if theme in self._far_themes}
-
-    def outputs(self, examples: Sequence[Example]) -> Tensor:
-        vectors = self._embed(text for example in examples for text in (example.query, example.text))
-        return torch.stack([(vectors[e.query] * vectors[e.text]).sum(0, keepdim=True) for e in examples])
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
         themes = self._embed(example.query for example in examples)
@@ -107,11 +138,6 @@ class TwoTowers(Classification):
                 earlier = [self.memory[side]] if side in self.memory else []
                 self.memory[side] = torch.cat([vectors.detach(), *earlier])[: _REMEMBERED[side]]
         return loss
-
-    def _embed(self, texts: Iterable[str]) -> dict[str, Tensor]:
-        distinct = list(dict.fromkeys(texts))
-        vectors = self._forward([self._windower.row(self._window(text)) for text in distinct])
-        return dict(zip(distinct, vectors, strict=True))
 
 
 def _ranking_loss(logits: Tensor, truth: Tensor) -> Tensor:

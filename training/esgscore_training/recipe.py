@@ -55,6 +55,8 @@ class Recipe(Record):
     # For the others: a rare label that is worth selecting at a lower probability.
     label_weights: dict[str, PositiveFloat] = {}
     known_failures: list[str] = []
+    # For two towers. True: the data judges pairs, so no other pair is taken for irrelevant.
+    judged_pairs: bool = False
     model: Architecture
     schedule: Schedule = Schedule()
 
