@@ -20,6 +20,7 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
         "evidence",
         "export",
         "index",
+        "label",
         "models",
         "reproduce",
         "score",

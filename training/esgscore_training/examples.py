@@ -63,6 +63,6 @@ def label_name(written: str) -> str:
 
 def label_matrix(examples: Sequence[Example], labels: Sequence[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Per example and label: whether it applies, and whether that is known."""
-    truth = np.array([[label in example.labels for label in labels] for example in examples])
-    judged = np.array([[e.judged is None or label in e.judged for label in labels] for e in examples])
+    truth = np.array([[label in example.labels for label in labels] for example in examples], dtype=bool)
+    judged = np.array([[e.judged is None or label in e.judged for label in labels] for e in examples], dtype=bool)
     return truth, judged | truth

@@ -20,11 +20,11 @@ _HEAD_SPEED_UP, _LEAST_HEAD_RATE = 5, 2e-3
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, links: Sequence[Example] = ()) -> None:
+    def __init__(self, recipe: Recipe, links: Sequence[Example] = (), network: Network | None = None) -> None:
         """`links` are all the training examples, for two towers that take every other pair for irrelevant."""
         self.recipe, self.description = recipe, recipe.description()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.network = Network(recipe.model, len(self.description.labels)).to(self.device).eval()
+        self.network = (network or Network(recipe.model, len(self.description.labels))).to(self.device).eval()
         self._bfloat16 = use_bfloat16(self.network)
         _share_prefixes(self.network)
         # Those that the head has yet to meet.

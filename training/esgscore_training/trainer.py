@@ -55,6 +55,7 @@ class Trainer:
     def train(self) -> Description:
         """Trains, or goes on from the folder's checkpoint, and saves the epoch that was best on dev."""
         self._resume()
+        log.info("training on the %s", "GPU" if self._learner.device.type == "cuda" else "CPU")
         schedule, progress = self._recipe.schedule, self._progress
         while len(progress.dev_scores) < schedule.epochs and progress.epochs_since_best < schedule.patience:
             self._train_epoch(len(progress.dev_scores))

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from torch import Tensor
 from tqdm import tqdm
 
 from esgscore_server.decisions import Floats, probabilities
@@ -22,10 +23,10 @@ _LEAST_DEV = 10
 
 
 class ActiveLearner:
-    def __init__(self, learner: Learner, plan: Plan) -> None:
-        """The learner's weights at this moment are the first weights, to which a reset returns."""
+    def __init__(self, learner: Learner, plan: Plan, first_weights: dict[str, Tensor] | None = None) -> None:
+        """A reset returns to `first_weights`, by default the learner's at this moment."""
         self.learner, self.plan = learner, plan
-        self._first_weights = learner.network.tuned_weights()
+        self._first_weights = first_weights or learner.network.tuned_weights()
         # What the weights have learned from.
         self.labelled: list[Example] = []
 

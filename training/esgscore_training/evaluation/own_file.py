@@ -1,12 +1,12 @@
 """Scores a model on a user's labelled table."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from esgscore.errors import InvalidInputError
-from esgscore.table_reader import Row, read_table
+from esgscore.table_reader import Row, folded, read_table
 from esgscore_server.manifest import Description
 from esgscore_server.scorer import Scorer
 from esgscore_server.tasks import CLAIMS, RELEVANCE
@@ -14,13 +14,9 @@ from esgscore_training.evaluation.cases import Findings
 from esgscore_training.evaluation.claims import claim_findings
 from esgscore_training.evaluation.labels import f1_figure, label_answers, likeliest_calibration, overall_calibration
 from esgscore_training.evaluation.relevance import pair_answers
-from esgscore_training.examples import Example, label_name
+from esgscore_training.examples import Example
+from esgscore_training.label_cells import QUERY_COLUMNS, parse_labels
 from esgscore_training.measures import auc, mean, measure, micro_f1
-
-_QUERY_COLUMNS = {RELEVANCE.name: "theme", CLAIMS.name: "claim"}
-_RELEVANCE_WORDS = dict.fromkeys(["relevant", "yes", "true", "1", "1_0"], RELEVANCE.labels) | dict.fromkeys(
-    ["irrelevant", "not_relevant", "no", "false", "0", "0_0"], ()
-)
 
 
 class Columns(NamedTuple):
@@ -29,40 +25,32 @@ class Columns(NamedTuple):
     group: str | None = None
 
 
-def read_labelled(path: Path, columns: Columns, model: Description) -> list[Example]:
-    query = _QUERY_COLUMNS.get(model.task)
-    text, label, group = columns
-    examples = []
-    for row in read_table(path, [name for name in (text, label, group, query) if name]):
-        if empty := [name for name in (text, query) if name and not row.cells[name]]:
+def read_rows(path: Path, columns: Columns, task: str) -> list[Row]:
+    needed = [name for name in (columns.text, columns.group, QUERY_COLUMNS.get(task)) if name]
+    rows = read_table(path, [*needed, columns.label])
+    for row in rows:
+        if empty := [name for name in needed if not row.cells[name]]:
             raise InvalidInputError(f"{path}: row {row.number} has no {empty[0]}")
-        asked = row.cells[query] if query else ""
-        # Without a group column, rows of one claim or of one text are resampled together.
-        key = row.cells[group] if group else asked if model.task == CLAIMS.name else row.cells[text]
-        examples.append(Example(row.cells[text], _labels(path, row, label, model), "test", key, asked))
+    return rows
+
+
+def read_labelled(path: Path, columns: Columns, model: Description) -> list[Example]:
+    query, examples = QUERY_COLUMNS.get(model.task), []
+    for number, cells in read_rows(path, columns, model.task):
+        text, asked = cells[columns.text], cells[query] if query else ""
+        # Without a group column, rows of one claim or of one text stay together.
+        key = folded(cells[columns.group] if columns.group else asked if model.task == CLAIMS.name else text)
+        with naming_row(path, number):
+            examples.append(Example(text, parse_labels(cells[columns.label], model), "test", key, asked))
     return examples
 
 
-def _labels(path: Path, row: Row, column: str, model: Description) -> tuple[str, ...]:
-    cell = row.cells[column]
-    if model.task == RELEVANCE.name:
-        if (found := _RELEVANCE_WORDS.get(label_name(cell))) is None or cell.startswith("-"):
-            raise InvalidInputError(f"{path}: row {row.number} must be labelled relevant or irrelevant")
-        return found
-    labels: list[str] = []
-    for part in filter(str.strip, re.split(r"[,;|\n]", cell)):
-        # A space may stand within a label, as in "Land use", or between two, as `esgscore score` writes them.
-        names = [label_name(part)] if label_name(part) in model.labels else list(map(label_name, part.split()))
-        if set(names) <= set(model.labels):
-            labels += names
-        elif not (model.multi_label and names == ["none"]):
-            raise InvalidInputError(
-                f"{path}: row {row.number} has the unknown label {part.strip()[:40]!r}; "
-                f"{model.id} knows {', '.join(model.labels)}"
-            )
-    if not model.multi_label and len(set(labels)) != 1:
-        raise InvalidInputError(f"{path}: row {row.number} needs exactly one of {', '.join(model.labels)}")
-    return tuple(labels)
+@contextmanager
+def naming_row(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{path}: row {number} {error}") from None
 
 
 def file_findings(scorer: Scorer, model: Description, examples: Sequence[Example]) -> Findings:

@@ -59,7 +59,7 @@ class Curve(Record):
 
 
 def arms(pool: int, adapter: str) -> list[Arm]:
-    """`adapter` is the one on which strategies, steps and speed are compared. Every loop has a round at half the pool."""
+    """Strategies, steps and speed are compared on `adapter`, with half the pool labelled."""
     tenth = pool // 10
     whole = Plan(strategy="entropy", reset=False, first=tenth, step=tenth, sample=pool // 3)
 

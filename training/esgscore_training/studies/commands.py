@@ -89,6 +89,32 @@ def reproduce_esg(
     report(EsgPaper(examples, plan, train_on == "european", folds, folder, output).figures(methods, units))
 
 
+@reproduce.command("active")
+@click.option("--backbone", "backbones", multiple=True, help="Repeatable. [default: the recipe's]")
+@click.option(
+    "--adapter",
+    type=click.Choice(["bottleneck", "prefix", "mam"]),
+    default="bottleneck",
+    help="The one on which strategies, steps and speed are compared.",
+)
+@click.option("--pool", type=click.IntRange(20), default=3000, help="How many training pairs may be labelled.")
+@click.option("--seeds", type=click.IntRange(1), default=3)
+@click.option("--recipe", default="p-baal", help="The data, the head, the tuned layers and the epochs.")
+@study_folder
+@data_folder
+def reproduce_active(
+    backbones: tuple[str, ...], adapter: str, pool: int, seeds: int, recipe: str, output: Path, folder: Path
+) -> None:
+    """Simulate P-BAAL on the relevance benchmark: adapters, strategies, steps and speed."""
+    from esgscore_training.recipe import read_recipe
+    from esgscore_training.studies.active_paper import ActivePaper, arms
+    from esgscore_training.studies.active_report import report_curves
+
+    log_progress()
+    curves = ActivePaper(read_recipe(recipe), pool, folder, output).curves(backbones, arms(pool, adapter), seeds)
+    report_curves(list(curves), adapter, pool, output)
+
+
 @reproduce.command("folds")
 @click.argument("recipe", default="topics")
 @study_folder

@@ -1,0 +1,1 @@
+"""A labelling project: active learning with a person in the loop."""
