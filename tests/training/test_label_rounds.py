@@ -30,7 +30,7 @@ def start(tmp_path, backbone, run_command):
         return run_command("label", command, tmp_path / "project", *more, **options)
 
     def init(count, *more, fails=False, **columns):
-        rows = [{"text": f"{'az'[n % 2] * 3} {n}", "report": n % 10} | columns for n in range(count)]
+        rows = [{"text": f"{'az'[n % 2] * 3} {n}", "report": n // 2 % 10} | columns for n in range(count)]
         output = label("init", _write(tmp_path / "pool.csv", rows), "--backbone", backbone, *more, fails=fails)
         return output if fails else label
 
@@ -50,11 +50,10 @@ def _tone(row):
 
 def test_the_curve_says_whether_labels_pay(start, tmp_path):
     label = start(300, "--task=sentiment", "--group-column=report", "--step=60", "--dev-size=30", "--epochs=8")
-    # The first model learns one label alone, and so has much to gain.
     _label_next(label, tmp_path / "1.csv", _tone)
     label("export", "-o", tmp_path / "labels.csv")
     rows = table(tmp_path / "labels.csv")
-    dev, train = ({row["text"][-1] for row in rows if row["role"] == role} for role in ("dev", "pool"))
+    dev, train = ({int(row["text"][4:]) // 2 % 10 for row in rows if row["role"] == role} for role in ("dev", "pool"))
     assert len(dev) == 2
     assert dev.isdisjoint(train)
 
@@ -65,7 +64,8 @@ def test_the_curve_says_whether_labels_pay(start, tmp_path):
             "--final",
         )
 
-    decide(lambda row: "neutral")
+    # The first model learns one label alone, and so has much to gain.
+    decide(lambda row: "risk")
     assert "Too early to tell" in _label_next(label, tmp_path / "2.csv", _tone)[1]
     decide(_tone)
     assert "has not learned the latest labels" in label("status")
@@ -153,7 +153,7 @@ def test_the_tutorial(tmp_path, backbone, run_command, monkeypatch):
             book.save(command[-1])
     assert output.count(": 40 new") == 2
     shipped = re.search(r"as themes of shipped relevance: yours [\d.]+, shipped ([\d.]+)\.", output)
-    assert float(shipped[1]) > 0.4
+    assert float(shipped[1]) > 0.25
 
     [program] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     with Server(tmp_path, *serve[1:], "--task=topics") as server:

@@ -123,7 +123,7 @@ def test_a_start_from_the_shipped_model_keeps_what_it_knew():
     learner, probes = model.learner(model.recipe(1)), bundle.probes()
     outputs = learner.outputs([Example(probe.texts[0], (), "dev", "") for probe in probes])
     columns = [bundle.manifest.labels.index(label) for label in ("water", "energy")]
-    assert relative_error(outputs[:, 1:], [[probe.outputs[at] for at in columns] for probe in probes]) < 0.02
+    assert relative_error(outputs.numpy()[:, 1:], [[probe.outputs[at] for at in columns] for probe in probes]) < 0.02
     assert learner.new_labels == ["green_bonds"]
 
 

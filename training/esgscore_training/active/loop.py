@@ -43,7 +43,9 @@ class ActiveLearner:
     def update(self, labelled: Sequence[Example], dev: Sequence[Example]) -> Floats:
         """Learns what is new or changed among all of `labelled`, and returns the probabilities for `dev`."""
         known = set(self.labelled)
-        anew = self.plan.reset or not known
+        # A head that has only seen a label absent would take many rounds to unlearn that.
+        unmet = set(self.learner.new_labels).difference(*(example.labels for example in known))
+        anew = self.plan.reset or known.isdisjoint(labelled) or any(unmet.intersection(e.labels) for e in labelled)
         new = [example for example in labelled if anew or example not in known]
         old = [] if anew else [example for example in labelled if example in known]
         self.labelled = list(labelled)

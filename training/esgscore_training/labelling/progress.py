@@ -90,8 +90,8 @@ class Progress:
     def _verdict(self) -> str:
         """From the gain since the model had at most three quarters of its labels."""
         earlier = [done for done in self._rounds[:-1] if len(done.learned) <= 0.75 * len(self._rounds[-1].learned)]
-        if not earlier or self.standing.dev_score is None:
-            return f"Too early to tell whether more labels pay: that takes two rounds and {_LEAST_DEV} dev labels."
+        if not earlier or not self.standing.dev_score:
+            return f"Too early to tell if more labels pay: that takes two rounds, {_LEAST_DEV} dev labels and a score."
         before, after = earlier[-1], self._rounds[-1]
         gain = f1_gain(self._groups, self._truth, self._matrix(before.answers), self._matrix(after.answers))
         if gain.low > 0:

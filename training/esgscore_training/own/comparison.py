@@ -16,6 +16,9 @@ from esgscore_training.measures import Array, macro_f1, measure
 from esgscore_training.own.gain import f1_gain
 from esgscore_training.own.shipped import shipped_description, shipped_learner
 
+# Resampling fewer groups than this says little, so their texts are resampled instead.
+_LEAST_GROUPS = 10
+
 
 class Comparison(NamedTuple):
     subject: str
@@ -32,6 +35,8 @@ def selected(learner: Learner, examples: Sequence[Example], labels: Sequence[str
 def compare_with_shipped(learner: Learner, dev: Sequence[Example]) -> Iterator[Comparison]:
     """Macro-F1. For a label that the shipped model lacks, the shipped relevance model takes its name as a theme."""
     task, groups = learner.description.task, groups_of(dev)
+    if len(set(groups)) < _LEAST_GROUPS:
+        groups = [example.text for example in dev]
     present = [label for label in learner.description.labels if any(label in example.labels for example in dev)]
     known = shipped_description(task).labels
 
