@@ -118,7 +118,7 @@ def _share_prefixes(network: Network) -> None:
 def use_bfloat16(network: Network) -> bool:
     """Where the processor has bfloat16, training is nearly three times as fast with it."""
     if network.backbone.device.type == "cuda":
-        supported = torch.cuda.is_bf16_supported(including_emulation=False)
+        supported = bool(torch.cuda.is_bf16_supported(including_emulation=False))
     else:
         supported = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
     # Autocast would convert frozen weights again on every pass.

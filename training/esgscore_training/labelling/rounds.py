@@ -82,7 +82,7 @@ class Rounds:
         dev = [item for item in items.values() if item.role == "dev"]
         judged = {judgement.item for judgement in history(project)}
         waiting = [item for item in dev if not item.proposed and item.id not in judged]
-        batch = waiting[: (count + len(waiting) % 2) // 2]
+        batch = waiting[: (count + 1) // 2]
         seed, size = f"{self._recipe.schedule.seed} {len(items)}", max(self._plan.sample or pool_size(project), count)
         candidates = draw(project, size, False, items, LeakGuard(item.text for item in dev), seed)
         if candidates and (wanted := count - len(batch)):

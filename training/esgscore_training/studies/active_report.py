@@ -31,7 +31,7 @@ class _Seeds(NamedTuple):
 
 def report_curves(curves: Sequence[Curve], adapter: str, pool: int, output: Path) -> None:
     columns = {"backbone": str, "arm": str, "seed": int, "labels": int, "dev": float, "test": float, "seconds": float}
-    rows = [[c.backbone, c.arm, c.seed, *dict(point).values()] for c in curves for point in c.points]
+    rows = [(c.backbone, c.arm, c.seed, p.labels, p.dev, p.test, p.seconds) for c in curves for p in c.points]
     write_table(output / "curves.csv", columns, rows, replace=True)
     points: dict[str, dict[str, list[list[Point]]]] = defaultdict(lambda: defaultdict(list))
     for curve in curves:
