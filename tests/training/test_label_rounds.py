@@ -31,7 +31,9 @@ def start(tmp_path, backbone, run_command):
 
     def init(count, *more, fails=False, **columns):
         rows = [{"text": f"{'az'[n % 2] * 3} {n}", "report": n // 2 % 10} | columns for n in range(count)]
-        output = label("init", _write(tmp_path / "pool.csv", rows), "--backbone", backbone, *more, fails=fails)
+        output = label(
+            "init", _write(tmp_path / "pool.csv", rows), "--backbone", backbone, "--adapter=lora", *more, fails=fails
+        )
         return output if fails else label
 
     return init
@@ -144,7 +146,7 @@ def test_the_tutorial(tmp_path, backbone, run_command, monkeypatch):
     )
     output = ""
     for command in commands:
-        small = ["--backbone", backbone, "--epochs=1", "--adapter=mam", "--tuned-layers=1"]
+        small = ["--backbone", backbone, "--epochs=1", "--tuned-layers=1"]
         output += run_command(*command, *small * ("--task" in command))
         if command[:2] == ["label", "next"]:
             book = openpyxl.load_workbook(command[-1])

@@ -34,7 +34,7 @@ def write(tmp_path):
 @pytest.fixture
 def train(tmp_path, backbone, run_command):
     def run(path, *more, task="topics", fails=False):
-        own = "--task", task, "--data", path, "--backbone", backbone, "--no-compare", "--epochs=2"
+        own = "--task", task, "--data", path, "--backbone", backbone, "--adapter=lora", "--no-compare", "--epochs=2"
         return run_command("train", *own, *more, "-o", tmp_path / "run", fails=fails)
 
     return run

@@ -31,7 +31,7 @@ class OwnModel:
     multi_label: bool | None = None
     # None: the task's shipped model.
     backbone: str | None = None
-    adapter: Literal["bottleneck", "prefix", "mam", "lora"] = "lora"
+    adapter: Literal["bottleneck", "prefix", "mam", "lora"] | None = None
     tuned_layers: int | None = None
     languages: Sequence[str] = ()
     name: str | None = None
@@ -46,15 +46,17 @@ class OwnModel:
         task, shipped = TASKS[self.task], read_recipe(self.task)
         if task.has_query and (self.labels or self.multi_label is not None):
             raise InvalidInputError(f"the labels of {task.name} are fixed; for labels of your own, use --task topics")
+        # Of P-BAAL's three adapters, MAM learns most from few labels.
+        adapter = self.adapter or "mam"
         if self.backbone:
             head: Literal["towers", "mean"] = "towers" if task is RELEVANCE else "mean"
-            options = read_recipe("topics").model.options if self.adapter == "lora" else {}
-            model = Architecture(backbone=self.backbone, adapter=self.adapter, options=options, head=head)
-        elif self.adapter == shipped.model.adapter:
+            options = read_recipe("topics").model.options if adapter == "lora" else {}
+            model = Architecture(backbone=self.backbone, adapter=adapter, options=options, head=head)
+        elif self.adapter in (None, shipped.model.adapter):
             model = shipped.model
         else:
             raise InvalidInputError(f"the shipped adapter is {shipped.model.adapter}; for another, give a --backbone")
-        rate = _RATES[self.adapter] if self.backbone else shipped.schedule.learning_rate
+        rate = _RATES[adapter] if self.backbone else shipped.schedule.learning_rate
         try:
             recipe = Recipe(
                 id=self.name or f"own-{task.name}",

@@ -18,7 +18,7 @@ model_options = together(
     click.option("--multi-label/--single-label", default=None, help="Any labels a text, or one. [default: the task's]"),
     click.option("--backbone", help="Start from this bare backbone. [default: the task's shipped model]"),
     click.option(
-        "--adapter", type=click.Choice(["lora", "bottleneck", "prefix", "mam"]), default="lora", help="On --backbone."
+        "--adapter", type=click.Choice(["lora", "bottleneck", "prefix", "mam"]), help="On --backbone. [default: mam]"
     ),
     click.option("--tuned-layers", type=COUNT, help="Tune only so many top layers, which is faster. [default: all]"),
     click.option("--language", "languages", multiple=True, help="One that the model reads; repeatable."),
