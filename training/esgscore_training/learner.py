@@ -115,9 +115,9 @@ def _share_prefixes(network: Network) -> None:
             module.forward = once(module.forward)
 
 
-def use_bfloat16(network: Network) -> bool:
+def use_bfloat16(network: nn.Module) -> bool:
     """Where the processor has bfloat16, training is nearly three times as fast with it."""
-    if network.backbone.device.type == "cuda":
+    if next(network.parameters()).is_cuda:
         supported = bool(torch.cuda.is_bf16_supported(including_emulation=False))
     else:
         supported = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
