@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 LEARNING_RATES = {"bottleneck": 5e-3, "prefix": 3e-3, "mam": 1e-3}
 # As shares of the pool. Every arm starts with a tenth.
 STEPS, DECLINES = (0.05, 0.1, 0.2), (0.1, 0.2, 0.4)
-PAPER_LOOP = "the paper's loop"
+PAPER_LOOP, LAST_RESET, RESET = "the paper's loop", "last round reset", "every round reset"
 
 
 class Arm(NamedTuple):
@@ -70,6 +70,8 @@ def arms(pool: int, adapter: str) -> list[Arm]:
         *(Arm(f"{kind}, all labels", kind, whole.model_copy(update={"first": pool})) for kind in LEARNING_RATES),
         *(Arm(f"{kind}, active", kind, whole, "own" if kind == adapter else "shared") for kind in LEARNING_RATES),
         varied(PAPER_LOOP, "none", reset=True, sample=None),
+        varied(LAST_RESET, "own"),
+        varied(RESET, "own", reset=True),
         varied("random", strategy="random", budget=None),
         *(varied(strategy, strategy=strategy) for strategy in ("diverse", "committee")),
         *(varied(f"step {share:.0%}", step=round(pool * share)) for share in STEPS if share != 0.1),
@@ -126,12 +128,15 @@ class ActivePaper:
             return float((selections(chances, learner.description) == truth).all(1).mean())
 
         pool = random.Random(recipe.schedule.seed).sample(self._train, self._pool)
-        rounds = ActiveLearner(learner, arm.plan).run(pool, list, self._dev, partial(accuracy, self._dev))
+        active = ActiveLearner(learner, arm.plan)
+        rounds = active.run(pool, list, self._dev, partial(accuracy, self._dev))
         points, seconds, began = [], 0.0, time.process_time()
         for now in rounds:
             seconds += time.process_time() - began
             frozen.kept, frozen.enabled = shared, True
             test = accuracy(self._test, learner.probabilities(self._test))
             points.append(Point(labels=now.labelled, dev=now.dev_score or 0, test=test, seconds=seconds))
+            if arm.name == LAST_RESET and now.labelled + arm.plan.step == arm.plan.budget:
+                active.plan = arm.plan.model_copy(update={"reset": True})
             frozen.kept, frozen.enabled, began = own, arm.cache != "none", time.process_time()
         return points

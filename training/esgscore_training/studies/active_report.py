@@ -10,7 +10,18 @@ import numpy as np
 
 from esgscore.table_writer import write_table
 from esgscore_training.measures import Array
-from esgscore_training.studies.active_paper import DECLINES, LEARNING_RATES, PAPER_LOOP, STEPS, Curve, Point
+from esgscore_training.studies.active_paper import (
+    DECLINES,
+    LAST_RESET,
+    LEARNING_RATES,
+    PAPER_LOOP,
+    RESET,
+    STEPS,
+    Curve,
+    Point,
+)
+
+_LOOPS = PAPER_LOOP, RESET, LAST_RESET
 
 
 class _Seeds(NamedTuple):
@@ -44,7 +55,7 @@ def report_curves(curves: Sequence[Curve], adapter: str, pool: int, output: Path
         click.echo("\n".join([*_table(arms, pool), "", *_findings(arms, adapter, pool, steps, declines)]))
         panels = {
             "Adapters": [f"{kind}, active" for kind in LEARNING_RATES],
-            f"Strategies, on {adapter}": [f"{adapter}, active", "random", "diverse", "committee", PAPER_LOOP],
+            f"Strategies, on {adapter}": [f"{adapter}, active", "random", "diverse", "committee", *_LOOPS],
             f"Steps, on {adapter}": [*steps.values(), *declines.values()],
         }
         _plot(arms, panels, adapter, backbone, output / f"curves-{number}.png")
@@ -74,7 +85,8 @@ def _findings(
     arms: Mapping[str, _Seeds], adapter: str, pool: int, steps: Mapping[float, str], declines: Mapping[float, str]
 ) -> Iterator[str]:
     half, entropy = pool // 2, f"{adapter}, active"
-    for name, kind in [*((f"{kind}, active", kind) for kind in LEARNING_RATES), ("random", adapter)]:
+    adapters = {f"{kind}, active": kind for kind in LEARNING_RATES} | dict.fromkeys([*_LOOPS, "random"], adapter)
+    for name, kind in adapters.items():
         full = arms[f"{kind}, all labels"].test[:, 0]
         reached = arms[name].labels[arms[name].test.mean(0) >= full.mean()]
         yield (
@@ -90,12 +102,13 @@ def _findings(
         pairs = np.array([(share, score) for share, name in names.items() for score in arms[name].test_at(half)])
         pearson = f"{np.corrcoef(pairs.T)[0, 1]:+.2f}" if np.ptp(pairs[:, 1]) else "none"
         yield f"Correlation of the {kind} with test accuracy at half: {pearson}, over {len(pairs)} runs"
-    ours, theirs = (arms[name].seconds[:, arms[name].round_at(half)] for name in (entropy, PAPER_LOOP))
-    ratios = theirs / ours
-    yield (
-        f"Processor time to half: {ours.mean():.0f} s, against {theirs.mean():.0f} s for {PAPER_LOOP}: "
-        f"{ratios.mean():.1f} times as fast ({ratios.min():.1f} to {ratios.max():.1f})"
-    )
+    for name in (entropy, LAST_RESET, RESET):
+        ours, theirs = (arms[arm].seconds[:, arms[arm].round_at(half)] for arm in (name, PAPER_LOOP))
+        ratios = theirs / ours
+        yield (
+            f"{name}, processor time to half: {ours.mean():.0f} s, against {theirs.mean():.0f} s for {PAPER_LOOP}: "
+            f"{ratios.mean():.1f} times as fast ({ratios.min():.1f} to {ratios.max():.1f})"
+        )
 
 
 def _plot(arms: Mapping[str, _Seeds], panels: Mapping[str, list[str]], adapter: str, title: str, path: Path) -> None:
