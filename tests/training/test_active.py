@@ -57,7 +57,7 @@ def test_the_loop_learns_and_stops_at_its_target(backbone, task, strategy):
     def score(chances):
         return float(((chances > 0.5) == truth).all(1).mean())
 
-    active = ActiveLearner(learner, Plan(strategy=strategy, first=16, step=16, sample=40, target=0.95))
+    active = ActiveLearner(learner, Plan(strategy=strategy, reset=False, first=16, step=16, sample=40, target=0.95))
     *_, last = active.run(list(_examples(task, 160)), label, dev, score)
     assert last.dev_score >= 0.95
     assert last.labelled == len(asked) == len(set(asked)) < 160

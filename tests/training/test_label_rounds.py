@@ -91,7 +91,7 @@ def test_every_item_is_handed_out_once_until_the_pool_is_spent(start, tmp_path):
 
 def test_a_million_pairs_are_ranked_by_sample(start, tmp_path):
     themes = _write(tmp_path / "themes.csv", [{"Theme": f"{'az'[n % 2] * 3} theme {n}"} for n in range(250)])
-    label = start(5000, "--task=relevance", "--queries", themes, "--step=20", "--sample=30", "--dev-size=10")
+    label = start(5000, "--task=relevance", "--queries", themes, "--step=20", "--sample=30", "--dev-size=10", "--warm")
     assert "1,000,010 left in the pool" in label("status")
     for number in range(2):
         rows, _ = _label_next(label, tmp_path / f"{number}.csv", lambda row: row["text"][0] == row["theme"][0])

@@ -19,7 +19,7 @@ class Plan(Record):
     # r in q = U0 (1-r)^i r: each batch takes this share of what is left.
     decline: float | None = Field(default=None, gt=0, lt=1)
     # True, as in P-BAAL: every round trains the first weights on all labels. False: it goes on from the last round.
-    reset: bool = False
+    reset: bool = True
     # How many candidates are ranked each round. None: the whole pool.
     sample: PositiveInt | None = 2000
     target: float | None = Field(default=None, gt=0, le=1)

@@ -33,7 +33,7 @@ def label() -> None:
 @click.option("--strategy", type=click.Choice(["entropy", "committee", "diverse", "random"]), default="entropy")
 @click.option("--step", type=COUNT, default=100, help="The size of a batch.")
 @click.option("--decline", type=_SHARE, help="After the first, each batch takes this share of what is left.")
-@click.option("--reset", is_flag=True, help="Train from the first weights every round, as P-BAAL does.")
+@click.option("--reset/--warm", default=True, help="Start each round from the first weights, or from the last round.")
 @click.option("--sample", type=COUNT, default=2000, help="How many texts are ranked each round.")
 @click.option("--dev-size", type=COUNT, default=200, help="How many labels measure the model.")
 @click.option("--target", type=_SHARE, help="Stop at this dev macro-F1.")
