@@ -4,6 +4,7 @@ python benchmarks/compare.py --data DIR
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -39,6 +40,7 @@ class Contender:
     def __init__(self, command: list[Any], stack: ExitStack, log: Path) -> None:
         errors = stack.enter_context(log.open("a"))
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        pipes["env"] = os.environ | {"PYTHONPATH": str(HERE.absolute())}  # for load.py
         self._process = stack.enter_context(psutil.Popen(list(map(str, command)), text=True, **pipes))
         self._log = log
 
@@ -133,7 +135,7 @@ def race(load: str, named: dict[str, list[Any]], sentences: Iterator[str], round
         latencies = [
             f"{1000 * value:.1f}" for value in np.percentile([x for r in own for x in r["latencies"]], [50, 99])
         ]
-        agreement = np.mean(np.equal(*([r["labels"] for r in results[side]] for side in (name, "esgscore"))))
+        agreement = np.mean([np.equal(a["labels"], b["labels"]) for a, b in zip(own, results["esgscore"], strict=True)])
         rate, ratio = size / np.median([r["seconds"] for r in own]), np.median(per_round(name) / per_round("esgscore"))
         rows.append(
             [

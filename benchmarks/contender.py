@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from harness import running_server
-from peers.load import take_rounds
+from load import take_rounds
 
 from esgscore import AsyncClient
 from esgscore_server.bundle import find_bundles
@@ -26,7 +26,7 @@ async def esgscore() -> None:
 async def pipeline(batch: str = "") -> None:
     from weights import pipeline_for
 
-    classify = pipeline_for(*find_bundles(tasks=["topics"]))
+    classify = pipeline_for(find_bundles(tasks=["topics"])[0])
 
     async def call(texts: Sequence[str]) -> list[int]:
         asked = sorted(texts, key=len) if batch else list(texts)

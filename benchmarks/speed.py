@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 import grpc
 from harness import COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
-from peers.load import timed
+from load import timed
 
 from esgscore import Claim, Client
 from esgscore.jobs import Tier

@@ -51,7 +51,11 @@ def throughput(sentences: Iterator[str], rounds: int) -> dict[tuple[str, str], l
         rates[key].append(size / seconds(job, list(islice(sentences, size))))
 
     with running_server() as (target, _), Client(target) as client:
-        jobs = {
+
+        def check(texts: list[str]) -> None:
+            client.check_claims(Claim(text="Emissions will fall by 2030.", evidence=[text]) for text in texts)
+
+        jobs: dict[str, Callable[..., object]] = {
             "relevance": partial(client.score_relevance, THEMES),
             "topics": partial(client.classify_sentences, facets=["topic"]),
             "sentiment": partial(client.classify_sentences, facets=["sentiment"]),
@@ -61,13 +65,8 @@ def throughput(sentences: Iterator[str], rounds: int) -> dict[tuple[str, str], l
         for _ in range(rounds):
             for task, job in jobs.items():
                 for tier, size in SIZES.items():
-                    measure((task, tier), partial(job, tier=tier), size)  # type: ignore[arg-type]
-            claim = partial(Claim, text="Emissions will fall by 2030.")
-            measure(
-                ("claims", "accurate"),
-                lambda texts, claim=claim: client.check_claims(claim(evidence=[t]) for t in texts),
-                150,
-            )  # type: ignore[misc]
+                    measure((task, tier), partial(job, tier=tier), size)
+            measure(("claims", "accurate"), check, 150)
             measure(("BERT-base", "pipeline"), pipeline, 30)
     return rates
 

@@ -48,6 +48,7 @@ def save_for_peers(bundle: Bundle, folder: Path) -> None:
 
 
 def pipeline_for(bundle: Bundle, attention: str = "sdpa") -> Any:
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     manifest, recipe = bundle.manifest, read_recipe(bundle.manifest.task).model
     graph = onnx.load(bundle.folder / GRAPH, load_external_data=False).graph
     tuned = {

@@ -1,6 +1,7 @@
 """The fast and balanced tiers."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -61,6 +62,24 @@ def test_the_student_knows_the_labels_in_every_language(client):
     fast, balanced = (client.classify_sentences(BAD_NEWS, tier=tier) for tier in ("fast", "balanced"))
     assert sum(result.sentiments[0].label != "risk" for result in fast) <= 1  # its card names the kind
     assert {result.sentiments[0].label for result in balanced} == {"risk"}
+
+
+def test_a_language_that_only_the_adapter_model_knows_goes_to_it(client):
+    texts = [SENTENCES[0], "董事會批准新的減碳目標，承諾十年內將排放量減半", GERMAN]
+    english, chinese, german = client.identify_esg_issues(texts, tier="fast")
+    assert (english.model.id, german.model.id, german.unsupported_language) == ("esg-student", "esg-student", "de")
+    assert [chinese] == client.identify_esg_issues(texts[1:2])
+    assert selected(chinese.issues)
+
+
+def test_small_calls_answered_together_each_get_their_own_answer_or_error(client):
+    expected = client.classify_sentences(TEXTS, tier="fast")
+    with ThreadPoolExecutor(12) as pool:
+        refused = pool.submit(client.classify_sentences, TEXTS[:1], tier="fast", language="French")
+        parts = pool.map(lambda at: client.classify_sentences(TEXTS[at : at + 2], tier="fast"), range(0, len(TEXTS), 2))
+        for result, batched in zip((result for part in parts for result in part), expected, strict=True):
+            assert by_label(result.topics) == pytest.approx(by_label(batched.topics), abs=0.001)
+    assert "two-letter code" in str(refused.exception())
 
 
 def test_the_student_keeps_the_rules(client):

@@ -61,7 +61,7 @@ if __name__ == "__main__":
         Path(folder, "settings.json").write_text(json.dumps(server))
         Path(folder, "model-settings.json").write_text(json.dumps(model))
         command = [str(Path(sys.executable).with_name("mlserver")), "start", folder]
-        variables = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+        variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path[:2])}
         with subprocess.Popen(command, cwd=folder, env=variables, stdout=sys.stderr) as process:
             try:
                 asyncio.run(main(port))

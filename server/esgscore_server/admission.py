@@ -60,10 +60,9 @@ def estimate_work(request: Any, size: int, scorer: Scorer) -> float:
     """From the request's size in bytes, since tokenising it is already work."""
 
     def weight(task: str) -> float:
-        route = scorer.lineup.route(task, scorer.tier)
-        if not route[-1].manifest.student:
-            return (_BALANCED_WEIGHT if route[1:] else 1) * (_CLAIMS_WEIGHT if task == CLAIMS.name else 1)
-        return _STUDENT_WEIGHT
+        if scorer.bundle(task).manifest.student:
+            return _STUDENT_WEIGHT if scorer.tier == "fast" else _BALANCED_WEIGHT
+        return _CLAIMS_WEIGHT if task == CLAIMS.name else 1
 
     tokens, work = size / _TOKEN_BYTES, 0.0
     if isinstance(request, pb.ClassifySentenceRequest):

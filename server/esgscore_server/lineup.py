@@ -21,12 +21,13 @@ class Lineup:
         self._arriving: dict[int, asyncio.Future[None]] = {}
 
     def route(self, task: str, tier: Tier) -> list[Bundle]:
-        """The bundle that answers, and for the balanced tier also the one that settles its doubts."""
+        """The bundle that answers, and then any that takes what it hands on."""
         if (accurate := self._by_role.get((task, False))) is None:
             raise ModelError(f"this server has no {task} model; start it with {task} among its tasks")
         if tier == "accurate" or (student := self._by_role.get((task, True))) is None:
             return [accurate]
-        return [student] if tier == "fast" else [student, accurate]
+        enough = tier == "fast" and set(accurate.manifest.languages) <= set(student.manifest.languages)
+        return [student] if enough else [student, accurate]
 
     def loaded(self) -> list[Bundle]:
         return [bundle for bundle in self.bundles if id(bundle) in self._models]

@@ -17,7 +17,7 @@ from esgscore_server.language import LanguageGuard
 from esgscore_server.limits import NO_LIMITS, Limits
 from esgscore_server.lineup import Lineup
 from esgscore_server.model import Model
-from esgscore_server.scores import Ranking, Scores, decide
+from esgscore_server.scores import Indices, Ranking, Scores, decide
 from esgscore_server.tasks import CLAIMS, RELEVANCE
 from esgscore_server.work import Planner, Work
 
@@ -72,13 +72,16 @@ class Scorer:
         routes = [self.lineup.route(task, self.tier) for task in tasks]
         answers = await self._label([route[0] for route in routes], texts, self._planner(language), place)
 
-        async def settle(scores: Scores, accurate: Bundle) -> None:
-            if len(doubtful := scores.doubtful()):
-                again = [texts[index] for index in doubtful.tolist()]
-                scores.overrule(doubtful, *await self._label([accurate], again, self._planner(language, False), place))
+        async def settle(scores: Scores, accurate: Bundle, handed: Indices) -> None:
+            again = [texts[index] for index in handed.tolist()]
+            scores.overrule(handed, *await self._label([accurate], again, self._planner(language, False), place))
 
-        if doubts := [settle(scores, route[1]) for scores, route in zip(answers, routes, strict=True) if route[1:]]:
-            await asyncio.gather(*doubts)
+        if settling := [
+            settle(scores, route[1], handed)
+            for scores, route in zip(answers, routes, strict=True)
+            if route[1:] and len(handed := scores.handed_on(self.tier, route[1].manifest))
+        ]:
+            await asyncio.gather(*settling)
         for scores in answers:
             metrics.count_answers(scores, self.tier)
         return answers
@@ -159,15 +162,20 @@ class Scorer:
         """Per question, its texts' scores and its query's unsupported language."""
         first, *accurate = self.lineup.route(task, self.tier)
         answers = await self._answer(first, questions, self._planner(language))
-        doubts = {at: found for at, (s, _) in enumerate(answers) if accurate and len(found := s.doubtful())}
+        doubts = {
+            at: handed
+            for at, (scores, foreign) in enumerate(answers)
+            if accurate and len(handed := scores.handed_on(self.tier, accurate[0].manifest, foreign))
+        }
         if doubts:
             # Two towers read a passage once for all themes, but only a doubtful pair takes their answer.
             shared = None if accurate[0].manifest.reads_pairs else np.unique(np.concatenate(list(doubts.values())))
             read = {at: doubtful if shared is None else shared for at, doubtful in doubts.items()}
             again = [questions[at]._replace(texts=[questions[at].texts[i] for i in read[at].tolist()]) for at in read]
             settled = await self._answer(accurate[0], again, self._planner(language, False))
-            for (at, doubtful), (scores, _) in zip(doubts.items(), settled, strict=True):
+            for (at, doubtful), (scores, foreign) in zip(doubts.items(), settled, strict=True):
                 answers[at][0].overrule(doubtful, scores.take(np.searchsorted(read[at], doubtful)))
+                answers[at] = answers[at][0], foreign
         for scores, _ in answers:
             metrics.count_answers(scores, self.tier)
         return answers

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from esgscore.jobs import Tier
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore_server import decisions
 from esgscore_server.decisions import Bools, Floats
+from esgscore_server.manifest import Description
 from esgscore_server.model import Model
 from esgscore_server.work import Work
 
@@ -49,11 +51,16 @@ class Scores:
         arrays = self.probabilities[own], self.selected[own], self.spans[own]
         return Scores(self.model, *arrays, self.unsupported[own], self.answered_by[own])
 
-    def doubtful(self) -> Indices:
-        """The texts that a student hands on. Each decides by its own answer, so load has no say."""
-        manifest = self.model.manifest
-        assert manifest.student is not None
-        return np.flatnonzero(decisions.doubts(self.probabilities, manifest) > manifest.student.doubt_limit)
+    def handed_on(self, tier: Tier, accurate: Description, query_unsupported: str = "") -> Indices:
+        """The texts in a language that only the adapter model knows and, in the balanced tier, the doubtful ones.
+
+        Each decides alone, so load has no say.
+        """
+        manifest, known = self.model.manifest, accurate.languages
+        handed = np.array([language in known or query_unsupported in known for language in self.unsupported])
+        if manifest.student and tier == "balanced":
+            handed |= decisions.doubts(self.probabilities, manifest) > manifest.student.doubt_limit
+        return np.flatnonzero(handed)
 
     def overrule(self, indices: Indices, other: "Scores") -> None:
         """Puts the answers of `other` in place of those at `indices`."""

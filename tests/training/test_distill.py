@@ -14,9 +14,9 @@ from esgscore_export.student import Shape, Signals, Student
 from esgscore_server.bundle import SHIPPED, read_bundles
 from esgscore_server.manifest import Description
 from esgscore_server.windows import Row, Windower
+from esgscore_training.batches import tensors
 from esgscore_training.distillation import distiller, pretraining
 from esgscore_training.distillation.augmentation import Selector
-from esgscore_training.distillation.batches import tensors
 from esgscore_training.distillation.losses import InsideLoss
 from esgscore_training.distillation.pool import load_pools
 from esgscore_training.distillation.recipe import Augmentation, Head, Losses, read_student_recipe
@@ -214,7 +214,7 @@ def test_pretraining_lowers_the_loss_and_leaves_a_backbone_that_trains(
     monkeypatch.setattr(pretraining, "_RATE", 1e-3)
     output = run_command("pretrain", "texts.csv", "--backbone", backbone, "--epochs=8", "-o", "adapted")
     before, after = (float(word) for word in output.split("went from ")[1].split(".\n")[0].split(" to "))
-    assert after < 0.7 * before
+    assert after < before - 0.3
     old, new = (
         Network(Architecture(backbone=str(folder), adapter="full"), 3).backbone for folder in (backbone, "adapted")
     )
@@ -242,10 +242,8 @@ def test_the_shipped_student_follows_its_recipe_and_its_teachers():
         head, [teacher] = recipe.heads[bundle.manifest.task], read_bundles(SHIPPED / bundle.manifest.task)
         assert [source.name for source in bundle.manifest.sources] == list(head.train)
         assert {SOURCES[name].use for name in (*head.train, *head.dev)} == {"ship"}
-        assert (bundle.manifest.thresholds, bundle.manifest.languages) == (
-            teacher.manifest.thresholds,
-            teacher.manifest.languages,
-        )
+        assert bundle.manifest.thresholds == teacher.manifest.thresholds
+        assert bundle.manifest.languages == (head.languages or teacher.manifest.languages)
 
 
 def test_the_pruned_vocabulary_spells_its_languages():

@@ -12,6 +12,7 @@ from torch.nn import functional
 from esgscore_export.network import Network
 from esgscore_server.manifest import Description
 from esgscore_server.windows import Row, Window, Windower
+from esgscore_training.batches import by_length
 from esgscore_training.examples import Example, label_matrix
 from esgscore_training.frozen_layers import FrozenLayers
 
@@ -65,13 +66,9 @@ class Classification:
     def _forward(self, rows: list[Row], read: Callable[..., Tensor]) -> Tensor:
         """The result is small, so it and the loss stay on the CPU wherever the network runs."""
         tokens = _GROUP_TOKENS[self._network.backbone.device.type]
-        order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
-        parts, done = [], 0
-        while done < len(order):
-            group = order[done : done + max(1, tokens // len(rows[order[done]].tokens))]
-            parts.append(self.frozen_layers.run(read, [rows[index] for index in group]))
-            done += len(group)
-        return torch.cat(parts).float().cpu()[torch.tensor(order).argsort()]
+        groups = by_length(rows, tokens)
+        parts = [self.frozen_layers.run(read, [rows[index] for index in group]) for group in groups]
+        return torch.cat(parts).float().cpu()[torch.tensor([at for group in groups for at in group]).argsort()]
 
 
 class JudgedTowers(Classification):

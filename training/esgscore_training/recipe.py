@@ -1,8 +1,10 @@
 """A recipe: one small TOML file that says how to train one model."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
@@ -81,13 +83,8 @@ class Recipe(Record):
 
 
 def read_recipe(name: str) -> Recipe:
-    """A recipe file, or the name of one that ships."""
-    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.rglob("*.toml"))}
-    path = shipped.get(name, Path(name))
-    if not path.is_file():
-        raise InvalidInputError(f"no recipe {name}; give a TOML file or one of {', '.join(shipped)}")
-    try:
-        recipe = Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    with recipe_file(name, SHIPPED_RECIPES) as fields:
+        recipe = Recipe.model_validate(fields)
         if recipe.task not in TASKS:
             raise InvalidInputError(f"task must be one of {', '.join(TASKS)}")
         if recipe.model.head == "towers" and recipe.task != "relevance":
@@ -97,8 +94,17 @@ def read_recipe(name: str) -> Recipe:
         recipe.description()
         for source in (*recipe.train, *recipe.dev, *recipe.held_out):
             source_for(source, recipe.task)
-    except ValidationError as error:
-        raise InvalidInputError(f"{path}: {describe(error)}") from None
-    except ValueError as error:
-        raise InvalidInputError(f"{path}: {error}") from None
     return recipe
+
+
+@contextmanager
+def recipe_file(name: str, folder: Path) -> Iterator[dict[str, Any]]:
+    """A TOML file, or the name of one that ships in `folder`. An error within the block names the file."""
+    shipped = {path.stem: path for path in sorted(folder.rglob("*.toml"))}
+    path = shipped.get(name, Path(name))
+    if not path.is_file():
+        raise InvalidInputError(f"no recipe {name}; give a TOML file or one of {', '.join(shipped)}")
+    try:
+        yield tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InvalidInputError(f"{path}: {describe(error) if isinstance(error, ValidationError) else error}") from None

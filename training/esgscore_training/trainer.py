@@ -20,7 +20,6 @@ from esgscore_server.manifest import Description
 from esgscore_training.dataset import Dataset
 from esgscore_training.examples import Example, label_matrix
 from esgscore_training.learner import Learner
-from esgscore_training.learner import use_bfloat16 as use_bfloat16
 from esgscore_training.recipe import Recipe
 
 log = logging.getLogger(__name__)

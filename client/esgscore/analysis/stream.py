@@ -42,6 +42,7 @@ class Stream:
         first = [students.get(task, served[task]) for task in TASKS]
         second = [served[task] for task in TASKS if task in students and tier == "balanced"]
         self.models = model_names(model.model for model in (*first, *second))
+        self._expected = {model_names([model.model]) for model in (*first, *served.values())}
 
     def score(self, sources: Iterable[Source], journal: Journal) -> Iterator[Scored]:
         settings = f"{self.models} {self._tier} {self._language}"
@@ -71,11 +72,11 @@ class Stream:
         classified = self._client.classify_sentences(texts, tier=self._tier, language=self._language)
         identified = self._client.identify_esg_issues(texts, tier=self._tier, language=self._language)
         chances = np.zeros((len(texts), len(self.layout.labels)), np.float32)
-        selected, answers, expected = np.zeros(chances.shape, bool), [], set(self.models.split())
+        selected, answers = np.zeros(chances.shape, bool), []
         columns = [{label: at for (own, label), at in self.layout.column.items() if own == task} for task in TASKS]
         for row, (sentence, esg) in enumerate(zip(classified, identified, strict=True)):
             models = model_names([sentence.topic_model, sentence.sentiment_model, esg.model])
-            if not expected.issuperset(models.split()):
+            if not self._expected.issuperset(models.split()):
                 raise ModelError("the server's models changed during the job; run it again")
             own = [0.0] * chances.shape[1]
             for column, scores in zip(columns, (sentence.topics, sentence.sentiments, esg.issues), strict=True):

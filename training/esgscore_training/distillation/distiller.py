@@ -19,14 +19,14 @@ from esgscore.table_writer import staged
 from esgscore_export.student import Student
 from esgscore_server.decisions import Floats, probabilities, selections
 from esgscore_server.windows import Row
+from esgscore_training.batches import by_length, shuffled, tensors
 from esgscore_training.distillation.augmentation import Episode, Selector
-from esgscore_training.distillation.batches import by_length, shuffled, tensors
 from esgscore_training.distillation.course import Course
 from esgscore_training.distillation.lessons import Lessons
 from esgscore_training.distillation.losses import InsideLoss, chances, head_loss
 from esgscore_training.distillation.recipe import StudentRecipe
+from esgscore_training.learner import use_bfloat16
 from esgscore_training.measures import micro_f1
-from esgscore_training.trainer import use_bfloat16
 
 log = logging.getLogger(__name__)
 

@@ -38,6 +38,7 @@ def describe_heads(recipe: StudentRecipe, course: Course, distiller: Distiller) 
         measure = "cosine with the teacher" if model.reads == "towers" else "micro-F1"
         changes = {
             "id": f"{model.task}-{recipe.id}",
+            "languages": (plan and plan.languages) or model.languages,
             "sources": pool.credits,
             "scores": {f"dev: {measure}": scores[model.task]},
             "known_failures": [*(plan.known_failures if plan else ()), *model.known_failures],

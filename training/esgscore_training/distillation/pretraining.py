@@ -16,8 +16,8 @@ from esgscore.errors import InvalidInputError, ModelError
 from esgscore.table_writer import staged
 from esgscore_server.backbone import TOKENIZER
 from esgscore_server.windows import Row, Windower
-from esgscore_training.distillation.batches import shuffled, tensors
-from esgscore_training.trainer import use_bfloat16
+from esgscore_training.batches import shuffled, tensors
+from esgscore_training.learner import use_bfloat16
 
 log = logging.getLogger(__name__)
 

@@ -1,15 +1,14 @@
 """A student's recipe: one small TOML file that says what it looks like and how it learns."""
 
-import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from esgscore.errors import InvalidInputError
 from esgscore_export.student import TAGS, Shape
-from esgscore_server.manifest import Record, describe
+from esgscore_server.manifest import Record
 from esgscore_server.tasks import TASKS
+from esgscore_training.recipe import recipe_file
 from esgscore_training.sources import SOURCES, source_for
 
 STUDENT_RECIPES = Path(__file__).parent / "recipes"
@@ -25,6 +24,8 @@ class Head(Record):
     held_out: list[str] = []
     # Replaces the recipe's.
     escalated_share: float | None = Field(default=None, ge=0, le=1)
+    # Default: the teacher's. A text in another of the teacher's goes to the teacher in every tier.
+    languages: list[str] = []
     known_failures: list[str] = []
 
 
@@ -101,11 +102,5 @@ class StudentRecipe(Record):
 
 
 def read_student_recipe(name: str) -> StudentRecipe:
-    """A recipe file, or the name of one that ships."""
-    shipped = {path.stem: path for path in sorted(STUDENT_RECIPES.glob("*.toml"))}
-    if not (path := shipped.get(name, Path(name))).is_file():
-        raise InvalidInputError(f"no recipe {name}; give a TOML file or one of {', '.join(shipped)}")
-    try:
-        return StudentRecipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValueError as error:
-        raise InvalidInputError(f"{path}: {describe(error) if isinstance(error, ValidationError) else error}") from None
+    with recipe_file(name, STUDENT_RECIPES) as fields:
+        return StudentRecipe.model_validate(fields)

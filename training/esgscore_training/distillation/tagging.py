@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from esgscore_export.student import TAGGER_WIDTH, TAGS, Tagger
 from esgscore_server.windows import Row, Window, Windower
-from esgscore_training.distillation.batches import by_length, shuffled, tensors
+from esgscore_training.batches import by_length, shuffled, tensors
 from esgscore_training.distillation.vocabulary import Vocabulary
 from esgscore_training.examples import MissingDataError
 from esgscore_training.sources.unlabelled import treebank

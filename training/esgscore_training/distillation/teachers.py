@@ -18,10 +18,10 @@ from esgscore_server.decisions import Floats
 from esgscore_server.manifest import Description
 from esgscore_server.model import Loader
 from esgscore_server.windows import Row, Windower
-from esgscore_training.distillation.batches import by_length, tensors
+from esgscore_training.batches import by_length, tensors
 from esgscore_training.distillation.memory import OutputMemory
 from esgscore_training.examples import Example
-from esgscore_training.trainer import use_bfloat16
+from esgscore_training.learner import use_bfloat16
 
 
 def read_rows(windower: Windower, model: Description, examples: Sequence[Example]) -> list[Row]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from esgscore.errors import InvalidInputError
 from esgscore.options import FILE, log_progress
 from esgscore_training.options import data_folder, study_folder
 
@@ -127,3 +128,32 @@ def reproduce_folds(recipe: str, output: Path, folder: Path) -> None:
 
     log_progress()
     report((("sectors", found) for found in country_folds(read_recipe(recipe), folder, output)), per_label=True)
+
+
+@reproduce.command("dare")
+@click.option(
+    "--part",
+    "parts",
+    type=click.Choice(["ablation", "facts", "sweep"]),
+    multiple=True,
+    default=["ablation", "facts", "sweep"],
+    help="Repeatable.",
+)
+@click.option("--teacher", default="dare-teacher", help="The teacher's recipe.")
+@click.option("--student", default="dare", help="The student's recipe.")
+@click.option("--seeds", type=click.IntRange(1), default=3, help="Students per row of the ablation.")
+@study_folder
+@data_folder
+def reproduce_dare(parts: tuple[str, ...], teacher: str, student: str, seeds: int, output: Path, folder: Path) -> None:
+    """Distil the DARE paper's student, with each of its parts left out in turn."""
+    from esgscore_training.distillation.recipe import read_student_recipe
+    from esgscore_training.evaluation.report import report
+    from esgscore_training.recipe import read_recipe
+    from esgscore_training.studies.dare_paper import DarePaper
+
+    log_progress()
+    if (plan := read_student_recipe(student)).augmentation is None:
+        raise InvalidInputError(f"{student} has no [augmentation] to leave out; add one")
+    output.mkdir(parents=True, exist_ok=True)
+    study = DarePaper(read_recipe(teacher), plan, seeds, folder, output)
+    report(finding for part in parts for finding in getattr(study, part)())

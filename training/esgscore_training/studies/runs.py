@@ -10,10 +10,11 @@ from esgscore_export.network import Network
 from esgscore_server.decisions import Floats
 from esgscore_training.dataset import load_dataset
 from esgscore_training.examples import Example, Source
+from esgscore_training.learner import use_bfloat16
 from esgscore_training.objectives import Classification
 from esgscore_training.recipe import Recipe
 from esgscore_training.sources import SOURCES
-from esgscore_training.trainer import Trainer, use_bfloat16
+from esgscore_training.trainer import Trainer
 
 
 def with_examples(source: Source, examples: Sequence[Example]) -> Source:

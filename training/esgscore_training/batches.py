@@ -8,7 +8,6 @@ from torch import Tensor
 
 from esgscore_server.windows import Row, pad
 
-_TOKENS = 1536
 # Sorting this many batches by length saves most of the padding and keeps the sources mixed.
 _SORTED_BATCHES = 16
 
@@ -17,12 +16,12 @@ def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in pad(rows).items()}
 
 
-def by_length(rows: Sequence[Row]) -> list[list[int]]:
-    """Indices, in batches for inference."""
+def by_length(rows: Sequence[Row], tokens: int = 1536) -> list[list[int]]:
+    """Indices, in batches of like length and about so many tokens."""
     order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
     batches, done = [], 0
     while done < len(order):
-        batches.append(order[done : done + max(1, _TOKENS // len(rows[order[done]].tokens))])
+        batches.append(order[done : done + max(1, tokens // len(rows[order[done]].tokens))])
         done += len(batches[-1])
     return batches
 
