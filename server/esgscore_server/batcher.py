@@ -66,6 +66,8 @@ class Batcher:
         return job.future
 
     async def run(self, jobs: Sequence[tuple[Engine, list[Row]]]) -> list[Floats]:
+        if all(sum(len(row.tokens) for row in rows) <= engine.inline_tokens for engine, rows in jobs):
+            return [_infer(engine, rows, 1) for engine, rows in jobs]
         futures = [self.submit(*job) for job in jobs]
         try:
             return [await asyncio.wrap_future(future) for future in futures]
@@ -138,10 +140,9 @@ class Batcher:
 
     def _run(self, batch: _Batch) -> None:
         engine, rows = batch[0][0].engine, [job.rows[index] for job, index in batch]
-        started = time.perf_counter()
         try:
             alone = len(self._busy_since) == 1 and not (self._small or self._large)
-            outputs = engine.run(rows, len(self.threads) if alone else 1)
+            outputs = _infer(engine, rows, len(self.threads) if alone else 1)
         except Exception as error:
             by_job = [list(own) for _, own in groupby(batch, lambda entry: entry[0])]
             if len(by_job) == 1:
@@ -149,12 +150,18 @@ class Batcher:
             for own in by_job if len(by_job) > 1 else ():  # apart, so that one caller's input fails no other's
                 self._run(own)
             return
-        metrics.count_batch(engine.name, len(rows), sum(len(row.tokens) for row in rows), time.perf_counter() - started)
         for (job, index), output in zip(batch, outputs, strict=True):
             job.outputs[index] = output
             if len(job.outputs) == len(job.rows):
                 with suppress(InvalidStateError):  # cancelled, or another thread got here too
                     job.future.set_result(np.array([job.outputs[at] for at in range(len(job.rows))]))
+
+
+def _infer(engine: Engine, rows: list[Row], threads: int) -> Floats:
+    started = time.perf_counter()
+    outputs = engine.run(rows, threads)
+    metrics.count_batch(engine.name, len(rows), sum(len(row.tokens) for row in rows), time.perf_counter() - started)
+    return outputs
 
 
 def _fail(batch: _Batch, error: Exception) -> None:

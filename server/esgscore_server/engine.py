@@ -28,9 +28,10 @@ _PRODUCT = bytes.fromhex(
     "405a130a0162120e0a0c080312080a0208400a02081062130a0163120e0a0c080612080a0208020a02081042040a001012"
 )
 # Tokens in a batch. On a CPU, larger ones fall out of its cache and keep other callers waiting.
-_BATCH_TOKENS, _STUDENT_BATCH_TOKENS, _GPU_BATCH_TOKENS = 384, 1024, 16_384
+_BATCH_TOKENS, _STUDENT_BATCH_TOKENS, _GPU_BATCH_TOKENS = 384, 768, 16_384
 # These products are too small to keep more busy.
 _MOST_THREADS = 4
+_INLINE_TOKENS = 128
 
 
 def choose_device(wanted: Device) -> Device:
@@ -93,6 +94,8 @@ class Engine:
         self.name = "student" if manifest.student else manifest.id
         on_cpu = _STUDENT_BATCH_TOKENS if manifest.student else _BATCH_TOKENS
         self.batch_tokens = on_cpu if device == "cpu" else _GPU_BATCH_TOKENS
+        # A student is done with so few tokens sooner than they are handed to a thread and back.
+        self.inline_tokens = _INLINE_TOKENS if manifest.student else 0
         self._session = self._wide_session = open_session(graph, device)
         self._to_widen = [graph] if device == "cpu" and not manifest.student else []
         # A batch's shortest row is at least this share of its longest.
