@@ -35,7 +35,7 @@ async def timed(call: Call, texts: Sequence[str], callers: int) -> dict[str, Any
 
 
 async def take_rounds(call: Call) -> None:
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 120
     while True:
         try:
             await call(["Is it up?"])

@@ -86,12 +86,15 @@ def main(data: Path, folder: Path, chart: Path, rounds: int) -> None:
         points = [(float(np.median(rates[task, tier])), scores[tier][task]) for tier in tiers]
         axes.plot(*zip(*points, strict=True), marker="o", label=f"{task}: {measure}")
         for tier, point in zip(tiers, points, strict=True):
-            axes.annotate(tier, point, xytext=(0, 5), textcoords="offset points", ha="center", fontsize=7)
+            if task == "relevance":
+                axes.annotate(tier, point, xytext=(0, 8), textcoords="offset points", ha="center")
             leads = (
                 np.median(rates[task, tier] / rates[other]) for other in ((task, "accurate"), ("BERT-base", "pipeline"))
             )
             rows.append([task, tier, f"{point[0]:,.0f}", *(f"{lead:.1f}" for lead in leads)])
     axes.set(xscale="log", xlabel="sentences a second, over gRPC", ylabel="test score", ylim=(0.3, 0.95))
+    axes.set_xticks(ticks := [100, 200, 500, 1000, 2000, 5000], [f"{tick:,}" for tick in ticks])
+    axes.minorticks_off()
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     figure.savefig(chart, dpi=110)
     print_table(["Task", "Tier", "Sentences a second", "Times accurate", "Times the BERT-base pipeline"], rows)

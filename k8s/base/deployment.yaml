@@ -44,7 +44,7 @@ spec:
           # From the sizing table in docs/benchmarks.md. The CPU limit also sets the number of threads.
           resources:
             requests: { cpu: "2", memory: 1536Mi }
-            limits: { cpu: "2", memory: 2Gi }
+            limits: { cpu: "2", memory: 2560Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -36,7 +36,7 @@ spec:
             - { name: ESGSCORE_TIER, value: balanced }
           resources:
             requests: { cpu: "2", memory: 1536Mi }
-            limits: { cpu: "2", memory: 2Gi }
+            limits: { cpu: "2", memory: 2560Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

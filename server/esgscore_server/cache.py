@@ -1,9 +1,7 @@
 """The folder of prepared models. Files are named by their checksum, so tasks share what is identical."""
 
-import ctypes
 import logging
 import os
-import platform
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +16,7 @@ from pydantic import ValidationError
 from esgscore.errors import ModelError
 from esgscore_server.backbone import TOKENIZER, WEIGHTS, backbone_file
 from esgscore_server.bundle import GRAPH, Bundle, checksum, damaged
+from esgscore_server.engine import return_freed_memory
 from esgscore_server.manifest import Record, Sha256
 from esgscore_server.settings import Device
 
@@ -51,8 +50,7 @@ class Cache:
                 f"cannot write prepared models to {self.folder} ({error.strerror}); "
                 "set ESGSCORE_CACHE to a writable folder with 1 GB free"
             ) from error
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)  # or the server would keep hundreds of MB that preparing freed
+        return_freed_memory()
         return prepared
 
     def find(self, bundle: Bundle, device: Device = "cpu") -> Prepared | None:

@@ -1,5 +1,7 @@
 """Runs one prepared graph on ONNX Runtime."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -32,6 +34,8 @@ _BATCH_TOKENS, _STUDENT_BATCH_TOKENS, _GPU_BATCH_TOKENS = 384, 768, 16_384
 # These products are too small to keep more busy.
 _MOST_THREADS = 4
 _INLINE_TOKENS = 128
+# A second session is a second copy of the weights, which is too dear for a larger graph.
+_WIDE_BYTES = 50e6
 
 
 def choose_device(wanted: Device) -> Device:
@@ -79,6 +83,12 @@ def _int8_saturates() -> bool:
     return bool((product != 64 * 255 * 127).any())
 
 
+def return_freed_memory() -> None:
+    """Or the server would keep hundreds of MB that preparing and loading have freed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def graph_inputs(rows: Sequence[Row], embeddings: NDArray[np.generic] | None) -> dict[str, NDArray[np.generic]]:
     tokens = pad(rows)
     return {**tokens, **({} if embeddings is None else {EMBEDDINGS: embeddings[tokens["input_ids"]]})}
@@ -97,7 +107,9 @@ class Engine:
         # A student is done with so few tokens sooner than they are handed to a thread and back.
         self.inline_tokens = _INLINE_TOKENS if manifest.student else 0
         self._session = self._wide_session = open_session(graph, device)
-        self._to_widen = [graph] if device == "cpu" and not manifest.student else []
+        self._to_widen = (
+            [graph] if device == "cpu" and not manifest.student and graph.stat().st_size < _WIDE_BYTES else []
+        )
         # A batch's shortest row is at least this share of its longest.
         cheap_padding = manifest.student or PACKED in self._session.get_modelmeta().custom_metadata_map
         self.like_length = 0.3 if cheap_padding else 0.8
@@ -113,3 +125,4 @@ class Engine:
 
     def _widen(self, graph: Path, threads: int) -> None:
         self._wide_session = open_session(graph, threads=min(threads, _MOST_THREADS))
+        return_freed_memory()

@@ -13,7 +13,7 @@ from esgscore_server.backbone import TOKENIZER
 from esgscore_server.bundle import GRAPH, Bundle, Probe, damaged
 from esgscore_server.cache import Cache
 from esgscore_server.decisions import Floats
-from esgscore_server.engine import Engine
+from esgscore_server.engine import Engine, return_freed_memory
 from esgscore_server.manifest import Manifest
 from esgscore_server.settings import Device
 from esgscore_server.windows import Windower
@@ -49,7 +49,9 @@ class Loader:
         for bundle in bundles:
             if not bundle.manifest.student:
                 self._store.prepared(bundle, self.device)
-        return [self.load(bundle) for bundle in bundles]
+        models = [self.load(bundle) for bundle in bundles]
+        return_freed_memory()
+        return models
 
     def load(self, bundle: Bundle) -> Model:
         model = self.load_unprobed(bundle)
