@@ -1,5 +1,6 @@
 """The weights of a shipped LoRA classifier for its peers, merged so that they pay no adapter cost."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def save_for_peers(bundle: Bundle, folder: Path) -> None:
 
 
 def pipeline_for(bundle: Bundle, attention: str = "sdpa") -> Any:
-    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    transformers.logging.set_verbosity(logging.CRITICAL)
     manifest, recipe = bundle.manifest, read_recipe(bundle.manifest.task).model
     graph = onnx.load(bundle.folder / GRAPH, load_external_data=False).graph
     tuned = {

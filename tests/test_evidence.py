@@ -47,12 +47,12 @@ def test_a_proposal_that_matches_no_theme_says_so(client, plan):
 def test_theme_lists(client, plan, tmp_path):
     assert {name for theme in read_themes() for name in theme.rio_themes} == set(RIO_THEMES)
     (tmp_path / "own.csv").write_text(
-        "Theme;Rio theme\nsea walls;Climate change adaptation\nforests;mitigation, biodiversity\nbuses;"
+        "Theme;Rio theme\nsea walls;Climate change adaptation\nreforestation;mitigation, biodiversity\nbuses;"
     )
     own = read_themes(tmp_path / "own.csv")
     assert own == [
         Theme("sea walls", ("adaptation",)),
-        Theme("forests", ("mitigation", "biodiversity")),
+        Theme("reforestation", ("mitigation", "biodiversity")),
         Theme("buses"),
     ]
     groups = find_evidence(client, Inputs([plan]), theme_list=own, top_k=1).by_rio_theme

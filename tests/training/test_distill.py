@@ -267,7 +267,7 @@ def test_the_papers_study_runs_and_resumes(files, tmp_path, backbone, run_comman
     )
     splits = ["train", "train", "dev", "test"]
     stances = [
-        Example(t, ("supports" if y == "risk" else "refutes",), splits[n % 4], t, "so")
+        Example(t, ("supports" if y == "risk" else "refutes",), splits[n % 4], t, f"so {n}")
         for n, (t, y) in enumerate(cases)
     ]
     source("climate_fever", "claims", stances)

@@ -84,7 +84,7 @@ def test_labels_are_read_as_people_write_them(tmp_path, run_command):
         ("topics", ["Rain", "weather"], "row 2 has the unknown label 'weather'; topics-lora knows adaptation"),
         ("sentiment", ["Rain", ""], "row 2 needs exactly one of risk"),
         ("sentiment", [" ", "risk"], "row 2 has no text"),
-        ("claims", ["Rain", "supports"], "columns text, label, claim"),
+        ("claims", ["Rain", "supports"], "columns text, claim, label"),
         ("sectors", ["Rain", "water"], "name one task"),
     ],
 )
