@@ -26,23 +26,28 @@ _WORTH_DAMPING = 3
 def pack(model: onnx.ModelProto, sample: Mapping[str, NDArray[np.generic]]) -> onnx.ModelProto | None:
     """None for another kind of model. The scales are fixed on what `sample`, a batch of inputs, gives."""
 
-    def run(graph: onnx.ModelProto) -> list[Floats]:
-        session = open_session(graph.SerializeToString())
+    def run(graph: bytes) -> list[Floats]:
+        session = open_session(graph)
         outputs: list[Floats] = session.run(None, {entry.name: sample[entry.name] for entry in session.get_inputs()})
         return outputs
 
     if (encoder := find_encoder(model)) is None:
         return None
     try:
-        exact = _Packed(model, encoder)
-        outputs, *seen = run(exact.add.model(model, [model.graph.output[0].name, *exact.watched]))
+        outputs, *seen = run(_exact(model, encoder))
     except Exception:  # layers of another kind need not even fit together
         return None
-    if not np.allclose(outputs, run(model)[0], rtol=1e-3, atol=1e-3):
+    if not np.allclose(outputs, run(model.SerializeToString())[0], rtol=1e-3, atol=1e-3):
         return None
     packed = _Packed(model, encoder, seen).add.model(model)
     onnx.helper.set_model_props(packed, {PACKED: "yes"})
     return packed
+
+
+def _exact(model: onnx.ModelProto, encoder: Encoder) -> bytes:
+    """As bytes, so that its other copies of the weights are freed before it runs."""
+    exact = _Packed(model, encoder)
+    return bytes(exact.add.model(model, [model.graph.output[0].name, *exact.watched]).SerializeToString())
 
 
 class _Scaling(NamedTuple):
