@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from dataclasses import fields
 
@@ -26,6 +27,7 @@ from esgscore_server.model import Model, probe_error
 from esgscore_server.settings import Settings
 from esgscore_server.windows import Windower
 from processes import COMMAND, EXAMPLE, ROOT, Server, failure, free_port, health, wait_until
+from samples import GERMAN
 
 K8S = ROOT / "k8s"
 
@@ -132,6 +134,13 @@ def test_the_indexed_job_scores_each_file_once(tmp_path):
         subprocess.run(container["command"], cwd=tmp_path, env=variables | own, check=True, capture_output=True)
     files = [set(pyarrow.parquet.read_table(part)["file"].to_pylist()) for part in (tmp_path / "scores").iterdir()]
     assert sorted(name for part in files for name in part) == [f"documents/{number}.html" for number in range(6)]
+
+
+def test_a_server_with_nowhere_to_write_answers_and_detects_languages(server, tmp_path):
+    program = f"import tempfile, esgscore.cli; tempfile.tempdir = {str(tmp_path / 'none')!r}; esgscore.cli.main()"
+    with Server(tmp_path, command=[sys.executable, "-c", program]) as own, Client(own.target) as client:
+        for tier in ("fast", "accurate"):
+            assert client.classify_sentences([GERMAN], tier=tier)[0].unsupported_language == "de"
 
 
 def test_the_images_pins_meet_the_projects_requirements():

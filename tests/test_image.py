@@ -14,9 +14,10 @@ from processes import ROOT
 pytestmark = pytest.mark.image
 
 CALL = """
-import subprocess, sys
+import atexit, subprocess, sys
 from esgscore import Claim, Client, Credentials
 server = subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE)
+atexit.register(server.kill)
 assert server.stdout.readline(), "the server did not start"
 with Client("localhost:50051", credentials=Credentials("k" * 16)) as client:
     for tier in ("fast", "accurate"):

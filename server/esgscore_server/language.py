@@ -1,11 +1,15 @@
 """Tells when a text is clearly in a language that a model was not trained for."""
 
+import io
+import lzma
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
+import numpy as np
+from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
 from esgscore.errors import InvalidInputError
 
@@ -35,11 +39,19 @@ def _plainly_english(text: str) -> bool:
     return latin and 6 * len(common) >= len(words) and ("the" in common or "and" in common or "The" in common)
 
 
+def _load_identifier() -> LanguageIdentifier:
+    """The library's own loader unpacks into a temporary file, which a read-only container has no place for."""
+    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
+        moves, rows = (array(table.dtype.char, table.tobytes()) for table in (model["nextmove"], model["nextmove_row"]))
+        weights = model["ptc"], model["pc"], model["classes"].tolist()
+        return LanguageIdentifier(*weights, moves, model["out_feat"].tolist(), norm_probs=True, tk_row=rows)
+
+
 class LanguageGuard:
     def __init__(self) -> None:
         # It takes half a second to load, which the models' loading hides.
         loading = ThreadPoolExecutor(1)
-        self._identifier = loading.submit(LanguageIdentifier.from_model_file, MODEL_FILE, norm_probs=True)
+        self._identifier = loading.submit(_load_identifier)
         loading.shutdown(wait=False)
 
     def unsupported(self, text: str, known: Collection[str], stated: str) -> str:
