@@ -122,10 +122,13 @@ class Network(nn.Module):
         """The last layer's vector for each token."""
         return self._read(self.backbone.base_model, input_ids, attention_mask, token_type_ids)
 
+    @property
+    def knows_token_types(self) -> bool:
+        """Only some backbones do; the others' tokenizers may still emit them."""
+        return getattr(self.backbone.config, "type_vocab_size", 0) > 1
+
     def _read(self, model: nn.Module, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
-        # Only some backbones know token types; the others' tokenizers may still emit them.
-        typed = getattr(self.backbone.config, "type_vocab_size", 0) > 1
-        types = {"token_type_ids": token_type_ids} if typed else {}
+        types = {"token_type_ids": token_type_ids} if self.knows_token_types else {}
         output: Tensor = model(input_ids=input_ids, attention_mask=attention_mask, **types)[0]
         return output
 

@@ -5,15 +5,14 @@ from typing import Literal
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError
 from torch import Tensor, nn
 
-from esgscore.errors import ModelError
+from esgscore_export.run import read_run
 from esgscore_export.student import Shape, Student
 from esgscore_export.tracing import traced
 from esgscore_export.writer import Exported
 from esgscore_server.backbone import TOKENIZER
-from esgscore_server.manifest import Description, Record, describe
+from esgscore_server.manifest import Description, Record
 
 STUDENT_FILE = "student.json"
 _WEIGHTS = "student.safetensors"
@@ -45,12 +44,7 @@ def save_student(folder: Path, student: Student, heads: list[Description], token
 
 
 def export_student(folder: Path) -> Exported:
-    try:
-        run = StudentRun.model_validate_json((folder / STUDENT_FILE).read_bytes())
-        weights = safetensors.torch.load_file(folder / _WEIGHTS)
-    except (ValidationError, safetensors.SafetensorError) as error:
-        cause = describe(error) if isinstance(error, ValidationError) else error
-        raise ModelError(f"the run in {folder} is damaged ({cause}); repeat `esgscore distill`") from None
+    run, weights = read_run(StudentRun, folder / STUDENT_FILE, folder / _WEIGHTS, "distill")
     sizes = [len(range(*head.student.columns)) for head in run.heads if head.student]
     student = Student(run.shape, len(table := weights["words.weight"]), run.heads, sizes)
     student.load_state_dict(weights)

@@ -110,9 +110,8 @@ class Batcher:
 
     def _take(self) -> _Batch:
         """Small jobs go first, but for no more than half of the time while large ones wait."""
-        for queue in (self._small, self._large):
-            while queue and not queue[0].live:
-                queue.popleft()
+        _drop_finished(self._small)
+        _drop_finished(self._large)
         small = bool(self._small) and (self._small_share < 1 or not self._large)
         if not (queue := self._small if small else self._large):
             return []
@@ -132,8 +131,7 @@ class Batcher:
                 if fresh and len(job.waiting) < len(job.rows):
                     metrics.stage("queue", engine.name).observe(time.perf_counter() - job.queued_at)
         self._small_share = self._small_share + tokens / engine.batch_tokens if small and self._large else 0
-        while queue and not queue[0].live:
-            queue.popleft()
+        _drop_finished(queue)
         if not small and queue and queue[0] is batch[0][0]:
             queue.rotate(-1)
         return batch
@@ -147,14 +145,20 @@ class Batcher:
             by_job = [list(own) for _, own in groupby(batch, lambda entry: entry[0])]
             if len(by_job) == 1:
                 _fail(batch, error)
-            for own in by_job if len(by_job) > 1 else ():  # apart, so that one caller's input fails no other's
-                self._run(own)
+            else:
+                for own in by_job:  # apart, so that one caller's input fails no other's
+                    self._run(own)
             return
         for (job, index), output in zip(batch, outputs, strict=True):
             job.outputs[index] = output
             if len(job.outputs) == len(job.rows):
                 with suppress(InvalidStateError):  # cancelled, or another thread got here too
                     job.future.set_result(np.array([job.outputs[at] for at in range(len(job.rows))]))
+
+
+def _drop_finished(queue: deque[_Job]) -> None:
+    while queue and not queue[0].live:
+        queue.popleft()
 
 
 def _infer(engine: Engine, rows: list[Row], threads: int) -> Floats:

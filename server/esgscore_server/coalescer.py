@@ -49,10 +49,11 @@ class Coalescer:
         try:
             answers = await self._label([text for texts, _ in group for text in texts])
         except Exception as error:
-            if len(group) == 1 and not group[0][1].done():
+            if len(group) > 1:
+                for call in group:  # apart, so that one caller's input fails no other's
+                    await self._answer([call])
+            elif not group[0][1].done():
                 group[0][1].set_exception(error)
-            for call in group if len(group) > 1 else ():  # apart, so that one caller's input fails no other's
-                await self._answer([call])
             return
         start = 0
         for texts, answer in group:

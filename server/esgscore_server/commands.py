@@ -94,9 +94,8 @@ def pull(models: Path | None, task: tuple[str, ...], cache: Path | None, device:
     log_progress()
     store = Cache(cache)
     bundles, device = find_bundles(models, task, students=True), choose_device(device) if device == "auto" else device
-    for bundle in bundles:
-        if not bundle.manifest.student:
-            store.prepared(bundle, device)
     if device == "cpu":
-        Loader(store).load_all(bundles)  # runs their probes
+        Loader(store).load_all(bundles)  # also runs their probes
+    else:
+        Loader(store, device).prepare(bundles)
     click.echo(f"The models are ready in {store.folder}")

@@ -130,3 +130,6 @@ class Manifest(Description):
     # Per benchmark, as `esgscore evaluate --record` measured them.
     test_scores: dict[str, list[Figure]] = {}
     files: dict[FileName, Sha256]
+
+    def description(self) -> Description:
+        return Description(**{name: getattr(self, name) for name in Description.model_fields})

@@ -44,11 +44,14 @@ class Loader:
         self._store, self.device = store or Cache(), device
         self._in_use: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
-    def load_all(self, bundles: Sequence[Bundle]) -> list[Model]:
-        # Preparing takes more memory than serving, so it comes before anything is loaded.
+    def prepare(self, bundles: Sequence[Bundle]) -> None:
         for bundle in bundles:
             if not bundle.manifest.student:
                 self._store.prepared(bundle, self.device)
+
+    def load_all(self, bundles: Sequence[Bundle]) -> list[Model]:
+        # Preparing takes more memory than serving, so it comes before anything is loaded.
+        self.prepare(bundles)
         models = [self.load(bundle) for bundle in bundles]
         return_freed_memory()
         return models

@@ -42,7 +42,7 @@ class Row(NamedTuple):
 
 
 class _WordTokens(dict[str, list[int]]):
-    """Looking a word up takes a fiftieth of the time that tokenising it does."""
+    """Looking a word up is far quicker than tokenising it."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer

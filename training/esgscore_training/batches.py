@@ -1,13 +1,14 @@
 """Rows as batches of tensors."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from esgscore_server.windows import Row, pad
 
+_TOKENS = 1536
 # Sorting this many batches by length saves most of the padding and keeps the sources mixed.
 _SORTED_BATCHES = 16
 
@@ -16,7 +17,7 @@ def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in pad(rows).items()}
 
 
-def by_length(rows: Sequence[Row], tokens: int = 1536) -> list[list[int]]:
+def by_length(rows: Sequence[Row], tokens: int = _TOKENS) -> list[list[int]]:
     """Indices, in batches of like length and about so many tokens."""
     order = sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens))
     batches, done = [], 0
@@ -24,6 +25,13 @@ def by_length(rows: Sequence[Row], tokens: int = 1536) -> list[list[int]]:
         batches.append(order[done : done + max(1, tokens // len(rows[order[done]].tokens))])
         done += len(batches[-1])
     return batches
+
+
+def run_by_length(run: Callable[[list[Row]], Tensor], rows: Sequence[Row], tokens: int = _TOKENS) -> Tensor:
+    """The outputs in the order of the rows, on the CPU."""
+    batches = by_length(rows, tokens)
+    outputs = torch.cat([run([rows[index] for index in batch]) for batch in batches]).float().cpu()
+    return outputs[torch.tensor([index for batch in batches for index in batch]).argsort()]
 
 
 def shuffled(rows: Sequence[Row], size: int, chance: random.Random) -> list[list[int]]:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from esgscore_export.network import Network
-from esgscore_server.windows import Row, pad
+from esgscore_server.windows import Row
+from esgscore_training.batches import tensors
 
 CACHE_BYTES = 2**30
 
@@ -52,7 +53,7 @@ class FrozenLayers:
         return [fresh[key] if key in fresh else self.kept[key] for key in keys]
 
     def _inputs(self, rows: Sequence[Row]) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(array).to(self._network.backbone.device) for name, array in pad(rows).items()}
+        return {name: tensor.to(self._network.backbone.device) for name, tensor in tensors(rows).items()}
 
     @contextmanager
     def _only(self, part: slice) -> Iterator[None]:

@@ -56,8 +56,7 @@ class Learner:
         for group, peak in zip(
             optimiser.param_groups, (rate, max(rate * _HEAD_SPEED_UP, _LEAST_HEAD_RATE)), strict=True
         ):
-            # Up for the first twentieth of training, then straight down.
-            group["lr"] = pace * peak * min(20 * share_done, (1 - share_done) / 0.95)
+            group["lr"] = pace * peak * rate_at(share_done)
         self._set_dropout(self.recipe.schedule.dropout)
         with self._autocast():
             loss = self.objective.loss(batch)
@@ -102,6 +101,11 @@ class Learner:
         self._set_dropout(False)
         with torch.no_grad(), self._autocast():
             yield
+
+
+def rate_at(share_done: float) -> float:
+    """Of the peak learning rate: up for the first twentieth of training, then straight down."""
+    return min(20 * share_done, (1 - share_done) / 0.95)
 
 
 def _share_prefixes(network: Network) -> None:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -12,7 +12,7 @@ from torch.nn import functional
 from esgscore_export.network import Network
 from esgscore_server.manifest import Description
 from esgscore_server.windows import Row, Window, Windower
-from esgscore_training.batches import by_length
+from esgscore_training.batches import run_by_length
 from esgscore_training.examples import Example, label_matrix
 from esgscore_training.frozen_layers import FrozenLayers
 
@@ -66,9 +66,7 @@ class Classification:
     def _forward(self, rows: list[Row], read: Callable[..., Tensor]) -> Tensor:
         """The result is small, so it and the loss stay on the CPU wherever the network runs."""
         tokens = _GROUP_TOKENS[self._network.backbone.device.type]
-        groups = by_length(rows, tokens)
-        parts = [self.frozen_layers.run(read, [rows[index] for index in group]) for group in groups]
-        return torch.cat(parts).float().cpu()[torch.tensor([at for group in groups for at in group]).argsort()]
+        return run_by_length(partial(self.frozen_layers.run, read), rows, tokens)
 
 
 class JudgedTowers(Classification):

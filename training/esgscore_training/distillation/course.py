@@ -42,7 +42,7 @@ class Course:
         self.vocabulary = build_vocabulary(teachers, texts, recipe)
 
     @cached_property
-    def tagger(self) -> tuple[Tagger, float]:
+    def tagger(self) -> Tagger:
         return train_tagger(self.vocabulary, self._data)
 
     @cached_property
@@ -61,7 +61,7 @@ class Course:
             raise InvalidInputError("augmentation needs a single teacher")
         teacher, windower = self.teachers[0], self.vocabulary.windower
         examples = readings(teacher, self.pools[0].train)
-        if not (pairs := variants(examples, self.tagger[0], windower, recipe.augmentation, recipe.schedule.seed)):
+        if not (pairs := variants(examples, self.tagger, windower, recipe.augmentation, recipe.schedule.seed)):
             raise InvalidInputError("no text has a word of those parts of speech; choose others")
         originals, changed = zip(*pairs, strict=True)
         if recipe.losses.alpha < 1:  # a swap may change the truth, so where a teacher can speak, only it does

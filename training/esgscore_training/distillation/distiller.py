@@ -6,6 +6,7 @@ import logging
 import math
 import random
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,13 @@ from esgscore.table_writer import staged
 from esgscore_export.student import Student
 from esgscore_server.decisions import Floats, probabilities, selections
 from esgscore_server.windows import Row
-from esgscore_training.batches import by_length, shuffled, tensors
+from esgscore_training.batches import run_by_length, shuffled, tensors
 from esgscore_training.distillation.augmentation import Episode, Selector
 from esgscore_training.distillation.course import Course
 from esgscore_training.distillation.lessons import Lessons
 from esgscore_training.distillation.losses import InsideLoss, chances, head_loss
 from esgscore_training.distillation.recipe import StudentRecipe
-from esgscore_training.learner import use_bfloat16
+from esgscore_training.learner import rate_at, use_bfloat16
 from esgscore_training.measures import micro_f1
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Distiller:
         self._models = [teacher.description for teacher in course.teachers]
         self._lessons = course.lessons([pool.train for pool in course.pools], recipe.losses.inside)
         self._variants = course.variants(recipe)
-        tagger = course.tagger[0] if recipe.shape.tags else None
+        tagger = course.tagger if recipe.shape.tags else None
         torch.manual_seed(recipe.schedule.seed)
         self.sizes = [targets.outputs.shape[1] for targets in self._lessons.targets]
         self.student = student = Student(recipe.shape, len(course.vocabulary.vectors), self._models, self.sizes)
@@ -76,11 +77,9 @@ class Distiller:
 
     def outputs(self, rows: Sequence[Row]) -> list[Floats]:
         """Per head, before calibration."""
-        batches = by_length(rows)
         self.student.eval()
         with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
-            parts = [self.student(**tensors([rows[index] for index in batch])) for batch in batches]
-        outputs = torch.cat(parts).numpy()[np.argsort(np.concatenate(batches))]
+            outputs = run_by_length(lambda batch: self.student(**tensors(batch)), rows).numpy()
         return np.split(outputs, np.cumsum(self.sizes[:-1]), axis=1)
 
     def dev_scores(self) -> dict[str, float]:
@@ -106,10 +105,9 @@ class Distiller:
         extra = shuffled(variants.lessons.rows, schedule.batch_size, chance) if variants else []
         score = sum(self.dev_scores().values()) if variants else 0
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=None)):
-            # Up for the first twentieth of training, then straight down.
             share = (epoch + (step + 0.5) / len(batches)) / epochs
             for optimiser, peak in zip(self._optimisers, (schedule.learning_rate, schedule.word_rate), strict=True):
-                optimiser.param_groups[0]["lr"] = peak * min(20 * share, (1 - share) / 0.95)
+                optimiser.param_groups[0]["lr"] = peak * rate_at(share)
                 optimiser.zero_grad()
             loss = self._losses(self._lessons, batch)[0].mean()
             if self.selector and variants and step < len(extra):
@@ -148,6 +146,7 @@ class Distiller:
         widths = self._recipe.shape.width, self.student.encoder.width, self._lessons.insides[0][0].shape[1]
         return InsideLoss(self._recipe.losses, words, *widths)
 
+    @cached_property
     def _identity(self) -> str:
         """What a checkpoint depends on. The rest of a recipe may change, and only repeats the last step."""
         digest = hashlib.sha256(repr(self._lessons.rows).encode())
@@ -162,7 +161,7 @@ class Distiller:
     def _save(self) -> None:
         if self._checkpoint:
             state = {
-                "identity": self._identity(),
+                "identity": self._identity,
                 "scores": self._scores,
                 "best": self._best,
                 "parts": [part.state_dict() for part in self._stateful()],
@@ -174,7 +173,7 @@ class Distiller:
     def _resume(self) -> None:
         if self._checkpoint and self._checkpoint.exists():
             state = torch.load(self._checkpoint, weights_only=True)
-            if state.get("identity") != self._identity():
+            if state.get("identity") != self._identity:
                 raise InvalidInputError(
                     f"{self._checkpoint} is of another recipe, teacher or data; delete it or choose another folder"
                 )

@@ -54,8 +54,8 @@ def _tag_rows(tagger: Tagger, rows: Sequence[Row]) -> list[list[int]]:
     return [found[index] for index in range(len(rows))]
 
 
-def train_tagger(vocabulary: Vocabulary, folder: Path) -> tuple[Tagger, float]:
-    """With its accuracy per token on the treebank's dev split."""
+def train_tagger(vocabulary: Vocabulary, folder: Path) -> Tagger:
+    """It logs its accuracy per token on the treebank's dev split."""
     try:
         train, dev = (list(_sentences(vocabulary.windower, folder, split)) for split in ("train", "dev"))
     except FileNotFoundError as error:
@@ -80,8 +80,8 @@ def train_tagger(vocabulary: Vocabulary, folder: Path) -> tuple[Tagger, float]:
     right = [
         a == b for (_, tags), own in zip(dev, guessed, strict=True) for a, b in zip(tags, own, strict=False) if a >= 0
     ]
-    log.info("tagger: %.3f of dev tokens right", accuracy := sum(right) / len(right))
-    return tagger, accuracy
+    log.info("tagger: %.3f of dev tokens right", sum(right) / len(right))
+    return tagger
 
 
 def tag_words(tagger: Tagger, windower: Windower, texts: Sequence[Sequence[str]]) -> list[list[str]]:

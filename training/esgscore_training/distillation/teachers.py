@@ -18,7 +18,7 @@ from esgscore_server.decisions import Floats
 from esgscore_server.manifest import Description
 from esgscore_server.model import Loader
 from esgscore_server.windows import Row, Windower
-from esgscore_training.batches import by_length, tensors
+from esgscore_training.batches import by_length, run_by_length, tensors
 from esgscore_training.distillation.memory import OutputMemory
 from esgscore_training.examples import Example
 from esgscore_training.learner import use_bfloat16
@@ -58,8 +58,7 @@ class BundleTeacher(Teacher):
     def __init__(self, bundle: Bundle, loader: Loader, memory: Path) -> None:
         self._model = loader.load(bundle)
         self.windower = self._model.windower
-        description = Description(**{name: getattr(bundle.manifest, name) for name in Description.model_fields})
-        super().__init__(description, bundle.version, self.windower.file, memory)
+        super().__init__(bundle.manifest.description(), bundle.version, self.windower.file, memory)
 
     def word_table(self) -> Floats | None:
         table = self._model.engine.embeddings
@@ -93,7 +92,7 @@ class RunTeacher(Teacher):
         new = [row for row in rows if tuple(row.tokens) not in self._insides]
         for batch in by_length(new):
             inputs = tensors([new[index] for index in batch])
-            if getattr(self._network.backbone.config, "type_vocab_size", 0) <= 1:
+            if not self._network.knows_token_types:
                 del inputs["token_type_ids"]
             with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
                 output = self._network.backbone(**inputs, output_hidden_states=True, output_attentions=True)
@@ -107,10 +106,8 @@ class RunTeacher(Teacher):
         return [self._insides[tuple(row.tokens)] for row in rows]
 
     def _run(self, rows: list[Row]) -> Floats:
-        batches = by_length(rows)
         with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
-            parts = [self._network(**tensors([rows[index] for index in batch])).float() for batch in batches]
-        outputs: Floats = torch.cat(parts).numpy()[np.argsort(np.concatenate(batches))]
+            outputs: Floats = run_by_length(lambda batch: self._network(**tensors(batch)), rows).numpy()
         return outputs
 
 

@@ -35,8 +35,12 @@ def read_rows(path: Path, columns: Columns, task: str) -> list[Row]:
 
 
 def read_labelled(path: Path, columns: Columns, model: Description) -> list[Example]:
+    return labelled_examples(path, read_rows(path, columns, model.task), columns, model)
+
+
+def labelled_examples(path: Path, rows: Sequence[Row], columns: Columns, model: Description) -> list[Example]:
     query, examples = QUERY_COLUMNS.get(model.task), []
-    for number, cells in read_rows(path, columns, model.task):
+    for number, cells in rows:
         text, asked = cells[columns.text], cells[query] if query else ""
         # Without a group column, rows of one claim or of one text stay together.
         key = folded(cells[columns.group] if columns.group else asked if model.task == CLAIMS.name else text)

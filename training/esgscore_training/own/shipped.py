@@ -15,9 +15,7 @@ _GRAPH_NAMES = {f"loras.{ADAPTER}.lora_A": "down", f"loras.{ADAPTER}.lora_B": "u
 
 
 def shipped_description(task: str) -> Description:
-    return Description.model_validate(
-        read_bundle(SHIPPED / task).manifest.model_dump(include=set(Description.model_fields))
-    )
+    return read_bundle(SHIPPED / task).manifest.description()
 
 
 def shipped_learner(task: str) -> Learner:

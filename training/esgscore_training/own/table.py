@@ -8,7 +8,7 @@ from pathlib import Path
 from esgscore.errors import InvalidInputError
 from esgscore_server.tasks import TASKS
 from esgscore_training.dataset import Dataset, load_dataset, merge_repeats
-from esgscore_training.evaluation.own_file import Columns, naming_row, read_labelled, read_rows
+from esgscore_training.evaluation.own_file import Columns, labelled_examples, naming_row, read_rows
 from esgscore_training.examples import Example, Source
 from esgscore_training.label_cells import labels_in
 from esgscore_training.own.model import OWN, OwnModel
@@ -36,7 +36,7 @@ def table_dataset(path: Path, columns: Columns, model: OwnModel) -> tuple[Recipe
         model = replace(model, labels=sorted(found))
     recipe = model.recipe(min(max(_EXAMPLES_SEEN // len(rows), _LEAST_EPOCHS), _MOST_EPOCHS))
     description = recipe.description()
-    examples = read_labelled(path, columns, description)
+    examples = labelled_examples(path, rows, columns, description)
     if blank := sum(not row.cells[columns.label] for row in rows):
         log.warning("Warning: %d rows have an empty label, read as none. Remove any that nobody has judged.", blank)
     if not columns.group:
