@@ -1,6 +1,7 @@
 """Admission, and work that nobody waits for. Rates and latencies are measured in benchmarks/overload.py."""
 
 import asyncio
+import sys
 from contextlib import ExitStack, suppress
 
 import grpc
@@ -18,11 +19,23 @@ from processes import Server, wait_until
 from samples import FILLER, SENTENCES, by_label, mixtures, quick
 
 LONG = pb.IdentifyESGIssuesRequest(texts=[f"{FILLER * 4} {number}" for number in range(1000)])
+REFUSES_THEN_STALLS = """
+import asyncio, itertools, esgscore.cli, esgscore_server.service
+turns = itertools.cycle([True, False])
+async def answer(*_):
+    if next(turns):
+        raise esgscore.OverloadedError("busy", 0.05)
+    await asyncio.Event().wait()
+esgscore_server.service.Service.IdentifyESGIssues = answer
+esgscore.cli.main()
+"""
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("small"), "--task=esg", "--task=relevance", "--max-work=4000") as server:
+    # One thread, so that long calls stay long on a machine of any size.
+    options = "--task=esg", "--task=relevance", "--max-work=4000", "--threads=1"
+    with Server(tmp_path_factory.mktemp("small"), *options) as server:
         yield server
 
 
@@ -76,6 +89,27 @@ def test_the_excess_of_any_rpc_gets_a_retry_hint_while_a_small_call_is_answered(
 def test_a_client_gives_up_on_a_busy_server_at_its_timeout(small, full):
     with Client(small.target, timeout=1) as client, pytest.raises(OverloadedError, match="stayed too busy for 1 s"):
         client.identify_esg_issues(LONG.texts[:20])
+
+
+def _ask(target):
+    with Client(target, timeout=2) as client:
+        client.identify_esg_issues(SENTENCES)
+
+
+def _ask_async(target):
+    async def ask():
+        async with AsyncClient(target, timeout=2) as client:
+            await client.identify_esg_issues(SENTENCES)
+
+    asyncio.run(ask())
+
+
+def test_a_deadline_that_falls_within_a_repeated_try_is_still_overload(server, tmp_path):
+    with Server(tmp_path, "--task=esg", command=[sys.executable, "-c", REFUSES_THEN_STALLS]) as own:
+        for ask in (_ask, _ask_async):
+            with pytest.raises(OverloadedError, match="stayed too busy for 2 s"):
+                ask(own.target)
+        assert own.metric("esgscore_request_seconds_count", status="RESOURCE_EXHAUSTED") == 2
 
 
 def test_in_waves_of_overload_every_caller_gets_its_own_answers_and_memory_stays_flat(small):

@@ -128,10 +128,10 @@ class AsyncClient(Connection):
                 pending.cancel()
 
     async def _call(self, method: Any, request: Message, sent: Any = None) -> Any:
-        deadline = self._deadline()
+        deadline, wait = self._deadline(), 0.0
         while True:
             try:
                 return await (sent or self._send(method, request, deadline))
             except grpc.RpcError as error:
-                await asyncio.sleep(self._wait_after(error, deadline))
+                await asyncio.sleep(wait := self._wait_after(error, deadline, wait))
                 sent = None

@@ -127,10 +127,10 @@ class Client(Connection):
 
     def _call(self, method: Any, request: Message, sent: Any = None) -> Any:
         """The response to a request, which may have been sent already. It is repeated while the server is busy."""
-        deadline = self._deadline()
+        deadline, wait = self._deadline(), 0.0
         while True:
             try:
                 return sent.result() if sent else self._send(method, request, deadline)
             except grpc.RpcError as error:
-                time.sleep(self._wait_after(error, deadline))
+                time.sleep(wait := self._wait_after(error, deadline, wait))
                 sent = None

@@ -97,14 +97,20 @@ class Connection:
     def _deadline(self) -> float:
         return time.monotonic() + self._timeout
 
-    def _wait_after(self, error: grpc.RpcError, deadline: float) -> float:
+    def _wait_after(self, error: grpc.RpcError, deadline: float, last_wait: float) -> float:
         """The seconds that a busy server asks for, spread so that callers do not return together. Else raises."""
+        if last_wait and error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+            # This try had only the time that the waits left it.
+            raise self._too_busy(last_wait) from None
         if (hint := _retry_hint(error)) is None:
             raise self._explain(error) from None
         if time.monotonic() + (wait := hint * random.uniform(1, 1.5)) >= deadline:
-            remedy = "add replicas, or raise the client's timeout"
-            raise OverloadedError(f"{self._target} stayed too busy for {self._timeout:g} s; {remedy}", hint) from None
+            raise self._too_busy(hint) from None
         return wait
+
+    def _too_busy(self, retry_seconds: float) -> OverloadedError:
+        remedy = "add replicas, or raise the client's timeout"
+        return OverloadedError(f"{self._target} stayed too busy for {self._timeout:g} s; {remedy}", retry_seconds)
 
     def _explain(self, error: grpc.RpcError) -> EsgscoreError:
         status, message = error.code(), error.details() or ""
