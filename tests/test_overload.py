@@ -144,3 +144,15 @@ def test_abandoned_work_is_dropped(small, stub, ending):
     wait_until(lambda: small.metric("esgscore_request_seconds_count", status=ending) > ended, 10)
     assert (small.metric("esgscore_work"), small.metric("esgscore_queued_rows")) == (0, 0)
     assert small.metric("esgscore_tokens_total") - tokens < 40_000  # of about 80,000
+
+
+def test_every_expired_call_is_counted_as_expired(small, stub):
+    def ended():
+        return [small.metric("esgscore_request_seconds_count", status=s) for s in ("DEADLINE_EXCEEDED", "CANCELLED")]
+
+    expired, cancelled = ended()
+    for _ in range(15):
+        with pytest.raises(grpc.RpcError):
+            stub.IdentifyESGIssues(LONG, timeout=0.2)
+    wait_until(lambda: small.metric("esgscore_work") == 0 and ended()[0] > expired)
+    assert ended()[1] == cancelled

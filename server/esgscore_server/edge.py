@@ -76,8 +76,7 @@ class Edge:
                 context.set_trailing_metadata((("x-request-id", request_id),))
                 return response
             except asyncio.CancelledError:
-                remaining = context.time_remaining()
-                status = "DEADLINE_EXCEEDED" if remaining is not None and remaining <= 0 else "CANCELLED"
+                status = _ending(context.time_remaining(), time.perf_counter() - started)
                 raise
             except Exception as error:
                 refusal = error if isinstance(error, EsgscoreError) else _internal(error, request_id)
@@ -92,6 +91,11 @@ class Edge:
                     self._traces.record(headers, request_id, rpc, tier, status, seconds)
 
         return call
+
+
+def _ending(remaining: float | None, elapsed: float) -> str:
+    """A caller's deadline passes first, and it then cancels: ours started later, and gRPC rounds it up."""
+    return "DEADLINE_EXCEEDED" if remaining is not None and remaining <= 0.1 + 0.05 * elapsed else "CANCELLED"
 
 
 def _parsed(request_class: Any, body: bytes) -> Any:
