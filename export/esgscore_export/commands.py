@@ -39,7 +39,6 @@ def export(
     from esgscore_export.run import RUN_FILE
     from esgscore_export.student_run import STUDENT_FILE, export_student
     from esgscore_export.writer import write_bundle
-    from esgscore_server.bundle import read_bundles
 
     with tempfile.TemporaryDirectory() as scratch:
         if (student := Path(source, STUDENT_FILE).exists()) or Path(source, RUN_FILE).exists():
@@ -59,6 +58,6 @@ def export(
         target = output / exported.folder_name
         if target.exists() and not force:
             raise InvalidInputError(f"{target} exists; replace it with --force, or choose another folder")
-        write_bundle(exported, target, precision)
-    names = ", ".join(f"{bundle.manifest.id} {bundle.version}" for bundle in read_bundles(target))
+        bundles = write_bundle(exported, target, precision)
+    names = ", ".join(f"{bundle.manifest.id} {bundle.version}" for bundle in bundles)
     click.echo(f"Wrote {names} to {target}. Next: esgscore serve --models {output}")

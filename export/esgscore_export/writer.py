@@ -1,7 +1,6 @@
 """Writes a bundle, but only after the serving code has shown that it answers as the torch model does."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,6 @@ from esgscore_server.bundle import (
     Bundle,
     Probe,
     checksum,
-    read_bundle,
     read_bundles,
 )
 from esgscore_server.cache import Cache
@@ -30,6 +28,7 @@ from esgscore_server.decisions import Floats
 from esgscore_server.graph import optimise
 from esgscore_server.manifest import Backbone, Description, Manifest
 from esgscore_server.model import PROBE_TOLERANCE, Loader, probe_error, relative_error
+from esgscore_server.staging import staged_folder
 from esgscore_server.windows import Row, Windower, pad
 
 Precision = Literal["int8", "fp32"]
@@ -70,7 +69,7 @@ class Exported:
         return "student" if len(self.descriptions) > 1 else f"{self.description.task}-student"
 
 
-def write_bundle(exported: Exported, target: Path, precision: Precision = "int8") -> Bundle:
+def write_bundle(exported: Exported, target: Path, precision: Precision = "int8") -> list[Bundle]:
     """Writes `target`, replacing a bundle that is there. On any failure it is left as it was."""
     if target.exists() and any(target.iterdir()) and not (target / MANIFEST).exists():
         raise InvalidInputError(f"{target} holds files but is no bundle; choose another folder")
@@ -86,10 +85,8 @@ def write_bundle(exported: Exported, target: Path, precision: Precision = "int8"
         [" ".join(_PROBE_TEXTS * description.window_tokens)] * sides, description.window_tokens
     )
 
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
-        staged, loader = Path(scratch, "bundle"), Loader(Cache(Path(scratch, "cache")))
-        staged.mkdir()
+    with staged_folder(target) as staged:
+        loader = Loader(Cache(staged.with_name("cache")))
         (staged / PROBES).write_bytes(PROBE_LIST.dump_json(probes))
         if exported.backbone is None:
             shutil.copyfile(exported.tokenizer, staged / TOKENIZER)
@@ -110,10 +107,7 @@ def write_bundle(exported: Exported, target: Path, precision: Precision = "int8"
                 "export it with --precision fp32"
             )
         (staged / CARD).write_text(model_card(bundles), encoding="utf-8")
-        if target.exists():
-            target.rename(Path(scratch, "replaced"))
-        staged.rename(target)
-    return read_bundle(target)
+    return [Bundle(target, bundle.manifest) for bundle in bundles]
 
 
 def _describe(folder: Path, exported: Exported, precision: Precision) -> list[Bundle]:

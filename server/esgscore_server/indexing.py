@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import islice
@@ -25,6 +24,7 @@ from esgscore_server import corpus
 from esgscore_server.bundle import checksum, find_bundles
 from esgscore_server.limits import NO_LIMITS
 from esgscore_server.scorer import Scorer
+from esgscore_server.staging import staged_folder
 from esgscore_server.startup import open_scorer
 from esgscore_server.tasks import RELEVANCE
 
@@ -69,11 +69,8 @@ def _write(scorer: Scorer, passages: Iterable[pb.Passage], columns: Sequence[str
         raise ModelError(f"{model.manifest.id} reads pairs, so it has no vectors to store; use a two-tower model")
     if corpus.DOCUMENT in map(folded, columns):
         raise InvalidInputError(f"a filter on {corpus.DOCUMENT!r} means the file, so rename the column of that name")
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".index-", dir=target.parent) as scratch:
-        staged, remaining = Path(scratch, "corpus"), iter(passages)
-        staged.mkdir()
+    with staged_folder(target.resolve()) as staged:
+        remaining = iter(passages)
         with (
             closing(sqlite3.connect(staged / corpus.PASSAGES)) as database,
             (staged / corpus.VECTORS).open("wb") as vectors,
@@ -94,9 +91,6 @@ def _write(scorer: Scorer, passages: Iterable[pb.Passage], columns: Sequence[str
         )
         (staged / corpus.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         _check_target(target, replace)
-        if target.exists():
-            target.rename(Path(scratch, "replaced"))
-        staged.rename(target)
 
 
 class _Writer:

@@ -57,7 +57,7 @@ def test_every_adapter_type_serves_what_torch_computes(tmp_path, backbone, run_c
 @pytest.mark.parametrize("wrong", [lambda shape: True, lambda shape: shape[1] > 40], ids=["always", "when long"])
 def test_a_graph_that_differs_from_torch_is_refused(tmp_path, backbone, wrong):
     exported = export_run(make_run(tmp_path / "run", backbone), tmp_path)
-    kept = write_bundle(exported, tmp_path / "models/sentiment")
+    [kept] = write_bundle(exported, tmp_path / "models/sentiment")
 
     def drifting(**inputs):
         return exported.reference(**inputs) * (1.01 if wrong(inputs["input_ids"].shape) else 1)
@@ -78,7 +78,7 @@ def test_a_bundle_is_replaced_only_on_request(tmp_path, backbone, run_command):
 
 def test_a_changed_backbone_is_refused(tmp_path, tiny):
     backbone = tiny()
-    bundle = write_bundle(export_run(make_run(tmp_path / "run", backbone), tmp_path), tmp_path / "bundle")
+    [bundle] = write_bundle(export_run(make_run(tmp_path / "run", backbone), tmp_path), tmp_path / "bundle")
     with (backbone / "model.safetensors").open("ab") as weights:
         weights.write(b"\0")
     with pytest.raises(ModelError, match="checksum differs"):

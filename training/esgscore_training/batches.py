@@ -13,8 +13,8 @@ _TOKENS = 1536
 _SORTED_BATCHES = 16
 
 
-def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(array) for name, array in pad(rows).items()}
+def tensors(rows: Sequence[Row], device: torch.device | None = None) -> dict[str, Tensor]:
+    return {name: torch.as_tensor(array, device=device) for name, array in pad(rows).items()}
 
 
 def by_length(rows: Sequence[Row], tokens: int = _TOKENS) -> list[list[int]]:

@@ -53,7 +53,7 @@ class FrozenLayers:
         return [fresh[key] if key in fresh else self.kept[key] for key in keys]
 
     def _inputs(self, rows: Sequence[Row]) -> dict[str, Tensor]:
-        return {name: tensor.to(self._network.backbone.device) for name, tensor in tensors(rows).items()}
+        return tensors(rows, self._network.backbone.device)
 
     @contextmanager
     def _only(self, part: slice) -> Iterator[None]:

@@ -12,6 +12,7 @@ from esgscore_server.decisions import Floats, probabilities
 from esgscore_server.manifest import Calibration
 from esgscore_training.calibration import best_threshold, fit_calibration
 from esgscore_training.examples import Example, label_matrix
+from esgscore_training.hardware import Hardware
 from esgscore_training.objectives import Classification, JudgedTowers, TwoTowers
 from esgscore_training.recipe import Recipe
 
@@ -23,9 +24,8 @@ class Learner:
     def __init__(self, recipe: Recipe, links: Sequence[Example] = (), network: Network | None = None) -> None:
         """`links` are all the training examples, for two towers that take every other pair for irrelevant."""
         self.recipe, self.description = recipe, recipe.description()
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.network = (network or Network(recipe.model, len(self.description.labels))).to(self.device).eval()
-        self._bfloat16 = use_bfloat16(self.network)
+        self.network = (network or Network(recipe.model, len(self.description.labels))).eval()
+        self.hardware = Hardware(self.network)
         _share_prefixes(self.network)
         # Those that the head has yet to meet.
         self.new_labels = list(self.description.labels)
@@ -42,7 +42,7 @@ class Learner:
         if isinstance(head := self.network.head, nn.Linear) and self.new_labels:
             shares = torch.from_numpy(label_matrix(examples, self.new_labels)[0].mean(0)).float()
             columns = list(map(self.description.labels.index, self.new_labels))
-            head.bias.data[columns] = shares.logit(eps=1e-3).to(self.device)
+            head.bias.data[columns] = shares.logit(eps=1e-3).to(self.hardware.device)
 
     def new_optimiser(self) -> torch.optim.Optimizer:
         adapter = [weight for weight in self.network.backbone.parameters() if weight.requires_grad]
@@ -58,7 +58,7 @@ class Learner:
         ):
             group["lr"] = pace * peak * rate_at(share_done)
         self._set_dropout(self.recipe.schedule.dropout)
-        with self._autocast():
+        with self.hardware.autocast():
             loss = self.objective.loss(batch)
         optimiser.zero_grad()
         loss.backward()
@@ -93,13 +93,10 @@ class Learner:
         if self.network.training != on:  # walking every module costs as much as a small batch
             self.network.train(on)
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16)
-
     @contextmanager
     def _answering(self) -> Iterator[None]:
         self._set_dropout(False)
-        with torch.no_grad(), self._autocast():
+        with torch.no_grad(), self.hardware.autocast():
             yield
 
 
@@ -117,16 +114,3 @@ def _share_prefixes(network: Network) -> None:
     for module in network.modules():
         if isinstance(module, PrefixTuning) and not module.config.dropout:
             module.forward = once(module.forward)
-
-
-def use_bfloat16(network: nn.Module) -> bool:
-    """Where the processor has bfloat16, training is nearly three times as fast with it."""
-    if next(network.parameters()).is_cuda:
-        supported = bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    else:
-        supported = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-    # Autocast would convert frozen weights again on every pass.
-    for layer in network.modules() if supported else ():
-        if isinstance(layer, nn.Linear) and not layer.weight.requires_grad:
-            layer.weight.data = layer.weight.data.bfloat16()
-    return supported

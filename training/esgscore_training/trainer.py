@@ -17,6 +17,7 @@ from esgscore.errors import InvalidInputError
 from esgscore_export.run import save_run
 from esgscore_server.decisions import Floats, probabilities
 from esgscore_server.manifest import Description
+from esgscore_training.checkpoint import Checkpoint, refuse_other_files
 from esgscore_training.dataset import Dataset
 from esgscore_training.examples import Example, label_matrix
 from esgscore_training.learner import Learner
@@ -42,7 +43,7 @@ class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, folder: Path, learner: Learner | None = None) -> None:
         """`learner` is the recipe's network where that does not start untrained."""
         self._recipe, self._data, self._folder = recipe, data, folder
-        self._checkpoint = folder / "checkpoint.pt"
+        self._checkpoint = Checkpoint(folder, self._identity())
         torch.manual_seed(recipe.schedule.seed)
         examples = [example for source in data.train.values() for example in source]
         self._learner = learner = learner or Learner(recipe, examples)
@@ -54,7 +55,7 @@ class Trainer:
     def train(self) -> Description:
         """Trains, or goes on from the folder's checkpoint, and saves the epoch that was best on dev."""
         self._resume()
-        log.info("training on the %s", "GPU" if self._learner.device.type == "cuda" else "CPU")
+        self._learner.hardware.announce()
         schedule, progress = self._recipe.schedule, self._progress
         while len(progress.dev_scores) < schedule.epochs and progress.epochs_since_best < schedule.patience:
             self._train_epoch(len(progress.dev_scores))
@@ -123,28 +124,19 @@ class Trainer:
         return f"{self._recipe.model_dump_json(exclude=free)} {hashlib.sha256(repr(rows).encode()).hexdigest()}"
 
     def _save_checkpoint(self) -> None:
-        state = {
-            "identity": self._identity(),
-            "progress": asdict(self._progress),
-            "weights": self._network.tuned_weights(),
-            "optimiser": self._optimiser.state_dict(),
-            "random": torch.get_rng_state(),
-            "gpu_random": torch.cuda.get_rng_state_all(),
-            "memory": self._objective.memory,
-        }
-        self._folder.mkdir(parents=True, exist_ok=True)
-        partial = self._checkpoint.with_suffix(".partial")
-        torch.save(state, partial)
-        partial.replace(self._checkpoint)
+        self._checkpoint.save(
+            progress=asdict(self._progress),
+            weights=self._network.tuned_weights(),
+            optimiser=self._optimiser.state_dict(),
+            random=torch.get_rng_state(),
+            gpu_random=torch.cuda.get_rng_state_all(),
+            memory=self._objective.memory,
+        )
 
     def _resume(self) -> None:
-        if not self._checkpoint.exists():
-            if self._folder.exists() and any(path.suffix != ".partial" for path in self._folder.iterdir()):
-                raise InvalidInputError(f"{self._folder} holds files but no checkpoint; choose another folder")
+        refuse_other_files(self._folder)
+        if (state := self._checkpoint.load()) is None:
             return
-        state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
-        if state["identity"] != self._identity():
-            raise InvalidInputError(f"{self._folder} holds a run of another recipe or data; choose another folder")
         self._progress = _Progress(**state["progress"])
         self._network.load_tuned_weights(state["weights"])
         self._optimiser.load_state_dict(state["optimiser"])

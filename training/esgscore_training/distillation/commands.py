@@ -47,6 +47,7 @@ def distill(
     """
     from esgscore_export.student_run import save_student
     from esgscore_server.bundle import SHIPPED
+    from esgscore_server.engine import choose_device
     from esgscore_server.model import Loader
     from esgscore_training.distillation.course import Course
     from esgscore_training.distillation.curve import plot_divergence
@@ -59,7 +60,7 @@ def distill(
     from esgscore_training.evaluation.own_file import Columns
 
     log_progress()
-    recipe, memory, loader = read_student_recipe(name), output / "teachers", Loader()
+    recipe, memory, loader = read_student_recipe(name), output / "teachers", Loader(device=choose_device("auto"))
     public = not (paths or labelled) if public is None else public
     if not (folders := teachers or [SHIPPED / task for task in recipe.heads]):
         raise click.UsageError("name a teacher")
@@ -79,7 +80,7 @@ def distill(
 
     memory.mkdir(parents=True, exist_ok=True)
     course = Course(opened, pools, recipe, folder)
-    distiller = Distiller(recipe, course, output / "checkpoint.pt")
+    distiller = Distiller(recipe, course, output)
     distiller.train()
     heads = describe_heads(recipe, course, distiller)
     save_student(output, distiller.student, heads, course.vocabulary.tokenizer)

@@ -6,7 +6,6 @@ import logging
 import math
 import random
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,34 +14,35 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from esgscore.errors import InvalidInputError
-from esgscore.table_writer import staged
 from esgscore_export.student import Student
 from esgscore_server.decisions import Floats, probabilities, selections
 from esgscore_server.windows import Row
 from esgscore_training.batches import run_by_length, shuffled, tensors
+from esgscore_training.checkpoint import Checkpoint
 from esgscore_training.distillation.augmentation import Episode, Selector
 from esgscore_training.distillation.course import Course
 from esgscore_training.distillation.lessons import Lessons
 from esgscore_training.distillation.losses import InsideLoss, chances, head_loss
 from esgscore_training.distillation.recipe import StudentRecipe
-from esgscore_training.learner import rate_at, use_bfloat16
+from esgscore_training.hardware import Hardware
+from esgscore_training.learner import rate_at
 from esgscore_training.measures import micro_f1
 
 log = logging.getLogger(__name__)
 
 
 class Distiller:
-    def __init__(self, recipe: StudentRecipe, course: Course, checkpoint: Path | None = None) -> None:
-        self._recipe, self._course, self._checkpoint = recipe, course, checkpoint
+    def __init__(self, recipe: StudentRecipe, course: Course, folder: Path | None = None) -> None:
+        """With a `folder`, it keeps a checkpoint there."""
+        self._recipe, self._course = recipe, course
         self._models = [teacher.description for teacher in course.teachers]
         self._lessons = course.lessons([pool.train for pool in course.pools], recipe.losses.inside)
         self._variants = course.variants(recipe)
+        self._checkpoint = folder and Checkpoint(folder, self._identity())
         tagger = course.tagger if recipe.shape.tags else None
         torch.manual_seed(recipe.schedule.seed)
         self.sizes = [targets.outputs.shape[1] for targets in self._lessons.targets]
         self.student = student = Student(recipe.shape, len(course.vocabulary.vectors), self._models, self.sizes)
-        self._bfloat16 = use_bfloat16(student)
         student.words.load_state_dict({"weight": torch.from_numpy(course.vocabulary.vectors)})
         if tagger:
             student.get_submodule("encoder.tagger").load_state_dict(tagger.state_dict())
@@ -52,6 +52,7 @@ class Distiller:
         self.selector = recipe.augmentation and Selector(recipe.augmentation, self.sizes[0])
 
         self._modules = nn.ModuleList(filter(None, [student, self._inside]))
+        self._hardware = Hardware(self._modules)
         [words] = student.words.parameters()
         self._dense = [weight for weight in self._modules.parameters() if weight.requires_grad and weight is not words]
         self._optimisers = [torch.optim.AdamW(self._dense, fused=True), torch.optim.SparseAdam([words])]
@@ -64,6 +65,7 @@ class Distiller:
         steps = math.ceil(len(self._lessons.rows) / schedule.batch_size)
         epochs = max(schedule.epochs, math.ceil(schedule.least_steps / steps))
         self._resume()
+        self._hardware.announce()
         while len(self._scores) < epochs:
             self._train_epoch(len(self._scores), epochs)
             scores = self.dev_scores()
@@ -78,8 +80,8 @@ class Distiller:
     def outputs(self, rows: Sequence[Row]) -> list[Floats]:
         """Per head, before calibration."""
         self.student.eval()
-        with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
-            outputs = run_by_length(lambda batch: self.student(**tensors(batch)), rows).numpy()
+        with torch.no_grad(), self._hardware.autocast():
+            outputs = run_by_length(lambda batch: self.student(**tensors(batch, self._hardware.device)), rows).numpy()
         return np.split(outputs, np.cumsum(self.sizes[:-1]), axis=1)
 
     def dev_scores(self) -> dict[str, float]:
@@ -126,13 +128,14 @@ class Distiller:
                 self.selector.reward(score - before)
 
     def _losses(self, lessons: Lessons, batch: list[int]) -> tuple[Tensor, list[Tensor]]:
-        """Each text's loss, and each head's outputs."""
-        inputs = tensors([lessons.rows[index] for index in batch])
+        """Each text's loss, and each head's outputs. They are small, and stay on the CPU wherever the student runs."""
+        inputs = tensors([lessons.rows[index] for index in batch], self._hardware.device)
         self.student.train()
-        with torch.autocast("cpu", enabled=self._bfloat16):
+        with self._hardware.autocast():
             outputs, signals = self.student.read(**inputs, word_dropout=self._recipe.schedule.word_dropout)
             insides = [lessons.insides[index] for index in batch if self._inside]
-            inside = [self._inside(signals, inputs["input_ids"], insides)] if self._inside else []
+            inside = [self._inside(signals, inputs["input_ids"], insides).cpu()] if self._inside else []
+        outputs = [own.cpu() for own in outputs]
         parts = [
             head_loss(own, targets.at(batch), model, self._recipe.losses)
             for own, targets, model in zip(outputs, lessons.targets, self._models, strict=True)
@@ -146,7 +149,6 @@ class Distiller:
         widths = self._recipe.shape.width, self.student.encoder.width, self._lessons.insides[0][0].shape[1]
         return InsideLoss(self._recipe.losses, words, *widths)
 
-    @cached_property
     def _identity(self) -> str:
         """What a checkpoint depends on. The rest of a recipe may change, and only repeats the last step."""
         digest = hashlib.sha256(repr(self._lessons.rows).encode())
@@ -160,23 +162,15 @@ class Distiller:
 
     def _save(self) -> None:
         if self._checkpoint:
-            state = {
-                "identity": self._identity,
-                "scores": self._scores,
-                "best": self._best,
-                "parts": [part.state_dict() for part in self._stateful()],
-                "episodes": list(map(tuple, self.selector.episodes)) if self.selector else [],
-            }
-            with staged(self._checkpoint, replace=True) as partial:
-                torch.save(state, partial)
+            self._checkpoint.save(
+                scores=self._scores,
+                best=self._best,
+                parts=[part.state_dict() for part in self._stateful()],
+                episodes=list(map(tuple, self.selector.episodes)) if self.selector else [],
+            )
 
     def _resume(self) -> None:
-        if self._checkpoint and self._checkpoint.exists():
-            state = torch.load(self._checkpoint, weights_only=True)
-            if state.get("identity") != self._identity:
-                raise InvalidInputError(
-                    f"{self._checkpoint} is of another recipe, teacher or data; delete it or choose another folder"
-                )
+        if self._checkpoint and (state := self._checkpoint.load()):
             self._scores, self._best = state["scores"], state["best"]
             for part, own in zip(self._stateful(), state["parts"], strict=True):
                 part.load_state_dict(own)

@@ -55,22 +55,24 @@ class InsideLoss(nn.Module):
     ) -> None:
         """`teacher_words` has the teacher's vector for each of the student's tokens."""
         super().__init__()
-        self._weights, self._teacher_words = weights, teacher_words / teacher_words.std()
+        self._weights = weights
+        self._teacher_words: Tensor
+        self.register_buffer("_teacher_words", teacher_words / teacher_words.std(), persistent=False)
         self.words = nn.Linear(word_width, teacher_words.shape[1], bias=False)
         self.states = nn.Linear(state_width, teacher_width, bias=False)
 
     def forward(self, signals: Signals, input_ids: Tensor, insides: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
         """Per text."""
-        weights, width = self._weights, input_ids.shape[1]
-        lengths = torch.tensor([len(states) for states, _ in insides])
-        mask = (torch.arange(width) < lengths[:, None]).float()
-        states = nn.utils.rnn.pad_sequence([states.float() for states, _ in insides], batch_first=True)
+        weights, width, device = self._weights, input_ids.shape[1], input_ids.device
+        lengths = torch.tensor([len(states) for states, _ in insides], device=device)
+        mask = (torch.arange(width, device=device) < lengths[:, None]).float()
+        states = nn.utils.rnn.pad_sequence([states.float() for states, _ in insides], batch_first=True).to(device)
         each = weights.hidden * (self.states(signals.states) - states).float().square().mean(-1)
         each += weights.embedding * (self.words(signals.embeddings) - self._teacher_words[input_ids]).square().mean(-1)
         if signals.attention is not None:
             scores = torch.stack([functional.pad(own.float(), (0, width - len(own)) * 2) for _, own in insides])
             keys, counts = mask[:, None, :], lengths[:, None, None]
-            gaps = (signals.attention.float() - scores) * keys
+            gaps = (signals.attention.float() - scores.to(device)) * keys
             centred = (gaps - gaps.sum(-1, keepdim=True) / counts) * keys
             each += weights.attention * (centred.square() / counts).sum(-1)
         loss: Tensor = (1 - weights.alpha) * (each * mask).sum(1) / lengths

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from esgscore.errors import InvalidInputError, ModelError
-from esgscore.table_writer import staged
 from esgscore_server.backbone import TOKENIZER
 from esgscore_server.windows import Row, Windower
 from esgscore_training.batches import shuffled, tensors
-from esgscore_training.learner import use_bfloat16
+from esgscore_training.checkpoint import Checkpoint, refuse_other_files
+from esgscore_training.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,9 @@ class _MaskedModel(nn.Module):
         super().__init__()
         self.backbone, self._mask_token, self._special = backbone, mask_token, torch.tensor(special)
         # Frozen, so that words which the texts lack keep their place among the others.
-        self._words = backbone.get_input_embeddings().requires_grad_(False).weight.data
-        width = backbone.config.hidden_size
-        self.head = nn.Sequential(nn.Linear(width, self._words.shape[1]), nn.GELU(), nn.LayerNorm(self._words.shape[1]))
-        self.bias = nn.Parameter(torch.zeros(len(self._words)))
+        count, width = backbone.get_input_embeddings().requires_grad_(False).weight.shape
+        self.head = nn.Sequential(nn.Linear(backbone.config.hidden_size, width), nn.GELU(), nn.LayerNorm(width))
+        self.bias = nn.Parameter(torch.zeros(count))
 
     def forward(self, rows: Sequence[Row], chance: torch.Generator) -> Tensor:
         inputs = tensors(rows)
@@ -46,17 +45,16 @@ class _MaskedModel(nn.Module):
         )
         hidden = draws <= draws.min().clamp(min=_MASKED)
         # As in BERT: most are masked, a tenth replaced, and a tenth left.
-        noise = torch.randint(len(self._words), tokens.shape, generator=chance)
+        noise = torch.randint(len(self.bias), tokens.shape, generator=chance)
         shown = torch.where(draws < 0.8 * _MASKED, self._mask_token, torch.where(draws < 0.9 * _MASKED, noise, tokens))
-        states = self.backbone(input_ids=shown, attention_mask=mask)[0][hidden]
-        return nn.functional.cross_entropy(self.head(states) @ self._words.T + self.bias, tokens[hidden])
+        words = self.backbone.get_input_embeddings().weight
+        states = self.backbone(input_ids=shown.to(words.device), attention_mask=mask.to(words.device))[0][hidden]
+        return nn.functional.cross_entropy(self.head(states) @ words.T + self.bias, tokens[hidden].to(words.device))
 
 
 def pretrain(name: str, revision: str | None, texts: Sequence[str], epochs: int, target: Path) -> tuple[float, float]:
     """Saves the backbone to `target`, and returns the loss on held-out texts before and after. It resumes."""
-    checkpoint = target / "checkpoint.pt"
-    if target.exists() and any(target.glob("[!.]*")) and not checkpoint.exists():
-        raise InvalidInputError(f"{target} holds files but no checkpoint; choose another folder")
+    refuse_other_files(target)
     try:
         backbone = transformers.AutoModel.from_pretrained(name, revision=revision)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
@@ -80,44 +78,36 @@ def pretrain(name: str, revision: str | None, texts: Sequence[str], epochs: int,
     model.bias.data = (
         torch.tensor([t for row in rows for t in row.tokens]).bincount(minlength=len(model.bias)).add(0.1).log()
     )
+    hardware = Hardware(model)
+    hardware.announce()
     tuned = [weight for weight in backbone.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW([{"params": tuned}, {"params": [*model.head.parameters(), model.bias]}], fused=True)
-    autocast = torch.autocast("cpu", enabled=use_bfloat16(model))
 
     def dev_loss() -> float:
-        with torch.no_grad(), autocast:
+        with torch.no_grad(), hardware.autocast():
             return float(model(dev, torch.Generator().manual_seed(0)))
 
-    before, done, identity = (
-        dev_loss(),
-        0,
-        f"{name} {revision} {epochs} {hash(tuple(tuple(row.tokens) for row in rows))}",
-    )
-    if checkpoint.exists():
-        state = torch.load(checkpoint, weights_only=True)
-        if state.get("identity") != identity:
-            raise InvalidInputError(f"{target} holds a run of another backbone or texts; choose another folder")
+    before, done = dev_loss(), 0
+    checkpoint = Checkpoint(target, f"{name} {revision} {epochs} {hash(tuple(tuple(row.tokens) for row in rows))}")
+    if state := checkpoint.load():
         done = state["step"]
         model.load_state_dict(state["model"])
         optimiser.load_state_dict(state["optimiser"])
         log.info("resuming at step %d", done)
-    target.mkdir(parents=True, exist_ok=True)
     for step in tqdm(range(done, len(batches)), "pretraining", len(batches), initial=done, leave=False, disable=None):
         # The head learns alone at first: its early errors would only damage the backbone.
         share = step / len(batches)
         rates = _RATE * max(0, min(5 * share - 0.5, 1.25 * (1 - share))), _HEAD_RATE * (1 - share)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate
-        with autocast:
+        with hardware.autocast():
             loss = model([rows[index] for index in batches[step]], torch.Generator().manual_seed(step))
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(tuned, 1.0)
         optimiser.step()
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == len(batches):
-            with staged(checkpoint, replace=True) as partial:
-                parts = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-                torch.save({"identity": identity, "step": step + 1, **parts}, partial)
+            checkpoint.save(step=step + 1, model=model.state_dict(), optimiser=optimiser.state_dict())
     backbone.save_pretrained(target)
     tokenizer.save_pretrained(target)
     return before, dev_loss()

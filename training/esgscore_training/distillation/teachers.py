@@ -21,7 +21,7 @@ from esgscore_server.windows import Row, Windower
 from esgscore_training.batches import by_length, run_by_length, tensors
 from esgscore_training.distillation.memory import OutputMemory
 from esgscore_training.examples import Example
-from esgscore_training.learner import use_bfloat16
+from esgscore_training.hardware import Hardware
 
 
 def read_rows(windower: Windower, model: Description, examples: Sequence[Example]) -> list[Row]:
@@ -73,14 +73,14 @@ class RunTeacher(Teacher):
     def __init__(self, folder: Path, memory: Path) -> None:
         self._network, description = load_run(folder)
         self._network.requires_grad_(False)
-        self._bfloat16 = use_bfloat16(self._network)
+        self._hardware = Hardware(self._network)
         weights = b"".join(weight.float().numpy().tobytes() for weight in self._network.tuned_weights().values())
         version = hashlib.sha256(self._network.architecture.model_dump_json().encode() + weights).hexdigest()[:12]
         self._insides: dict[tuple[int, ...], tuple[Tensor, Tensor]] = {}
         super().__init__(description, version, self._network.tokenizer_file(memory / version), memory)
 
     def word_table(self) -> Floats:
-        table: Floats = self._network.backbone.get_input_embeddings().weight.float().numpy()
+        table: Floats = self._network.backbone.get_input_embeddings().weight.float().cpu().numpy()
         return table
 
     def insides(self, examples: Sequence[Example]) -> list[tuple[Tensor, Tensor]]:
@@ -91,23 +91,24 @@ class RunTeacher(Teacher):
         rows = read_rows(self.windower, self.description, examples)
         new = [row for row in rows if tuple(row.tokens) not in self._insides]
         for batch in by_length(new):
-            inputs = tensors([new[index] for index in batch])
+            inputs = tensors([new[index] for index in batch], self._hardware.device)
             if not self._network.knows_token_types:
                 del inputs["token_type_ids"]
-            with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
+            with torch.no_grad(), self._hardware.autocast():
                 output = self._network.backbone(**inputs, output_hidden_states=True, output_attentions=True)
             # Up to a constant per row, which the loss takes out, the logarithm undoes the softmax.
             # A prefix adapter adds keys in front of the text's own.
             width = inputs["input_ids"].shape[1]
-            scores = output.attentions[-1][..., -width:].float().clamp(min=1e-9).log().mean(1)
-            for index, states, score in zip(batch, output.hidden_states[-1], scores, strict=True):
+            scores = output.attentions[-1][..., -width:].float().clamp(min=1e-9).log().mean(1).cpu()
+            for index, states, score in zip(batch, output.hidden_states[-1].cpu(), scores, strict=True):
                 length = len(new[index].tokens)
                 self._insides[tuple(new[index].tokens)] = states[:length].half(), score[:length, :length].half()
         return [self._insides[tuple(row.tokens)] for row in rows]
 
     def _run(self, rows: list[Row]) -> Floats:
-        with torch.no_grad(), torch.autocast("cpu", enabled=self._bfloat16):
-            outputs: Floats = run_by_length(lambda batch: self._network(**tensors(batch)), rows).numpy()
+        with torch.no_grad(), self._hardware.autocast():
+            device = self._hardware.device
+            outputs: Floats = run_by_length(lambda batch: self._network(**tensors(batch, device)), rows).numpy()
         return outputs
 
 

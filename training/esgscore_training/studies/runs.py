@@ -10,7 +10,7 @@ from esgscore_export.network import Network
 from esgscore_server.decisions import Floats
 from esgscore_training.dataset import load_dataset
 from esgscore_training.examples import Example, Source
-from esgscore_training.learner import use_bfloat16
+from esgscore_training.hardware import Hardware
 from esgscore_training.objectives import Classification
 from esgscore_training.recipe import Recipe
 from esgscore_training.sources import SOURCES
@@ -24,7 +24,7 @@ def with_examples(source: Source, examples: Sequence[Example]) -> Source:
 def frozen_vectors(recipe: Recipe, examples: Sequence[Example]) -> Floats:
     """The mean token of the recipe's backbone, untrained and at unit length."""
     network = Network(recipe.model.model_copy(update={"adapter": "full", "head": "towers"}), 1).eval()
-    with torch.no_grad(), torch.autocast("cpu", enabled=use_bfloat16(network.requires_grad_(False))):
+    with torch.no_grad(), Hardware(network.requires_grad_(False)).autocast():
         return Classification(network, recipe.description()).outputs(examples).numpy()
 
 
