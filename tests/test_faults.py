@@ -1,6 +1,7 @@
 """Failing inputs, threads and replicas."""
 
 import signal
+import subprocess
 import sys
 from contextlib import ExitStack
 
@@ -27,6 +28,12 @@ def sabotaged(self, rows, *threads):
     return run(self, rows, *threads)
 engine.Engine.run = sabotaged
 esgscore.cli.main()
+"""
+ONE_BATCH = """
+from esgscore_server.bundle import find_bundles
+from esgscore_server.model import Loader
+model = Loader().load(*find_bundles(tasks=["topics"]))
+model.engine.run([model.windower.first_row(["Floods"], 128)], threads=2)
 """
 
 
@@ -58,6 +65,10 @@ def test_sigterm_stops_admission_and_finishes_calls_under_way(server, tmp_path):
             stub.GetInfo(pb.GetInfoRequest())
         assert len(call.result().results) == 300
         assert own.process.wait(30) == 0
+
+
+def test_a_process_that_ends_while_a_second_session_loads_exits_cleanly(server):
+    assert subprocess.run([sys.executable, "-c", ONE_BATCH]).returncode == 0
 
 
 def test_a_second_server_on_a_port_does_not_start(server):

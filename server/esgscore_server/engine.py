@@ -118,7 +118,8 @@ class Engine:
 
     def run(self, rows: Sequence[Row], threads: int = 1) -> Floats:
         if threads > 1 and self._to_widen:
-            threading.Thread(target=self._widen, args=(self._to_widen.pop(), threads), daemon=True).start()
+            # No daemon: a process that exits while a thread is inside ONNX Runtime aborts.
+            threading.Thread(target=self._widen, args=(self._to_widen.pop(), threads), daemon=False).start()
         arrays, session = graph_inputs(rows, self.embeddings), self._wide_session if threads > 1 else self._session
         outputs: Floats = session.run(None, {name: arrays[name] for name in self._inputs})[0]
         return outputs
