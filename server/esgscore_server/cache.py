@@ -23,7 +23,7 @@ from esgscore_server.settings import Device
 log = logging.getLogger(__name__)
 
 # Raise this when preparing a bundle gives other files than before.
-_RECIPE = 2
+_RECIPE = 3
 
 
 class Prepared(Record):

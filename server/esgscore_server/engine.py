@@ -55,14 +55,15 @@ def choose_device(wanted: Device) -> Device:
     return "cpu"
 
 
-def open_session(graph: Path | bytes, device: Device = "cpu", threads: int = 1) -> Any:
+def open_session(graph: Path | bytes, device: Device = "cpu", threads: int = 1, any_int8: bool = False) -> Any:
+    """`any_int8`: the weights may lie outside the bounds that `quantize.py` keeps."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle threads would burn a core
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it keeps a plan for every shape, and shapes seldom repeat
-    if _int8_saturates():
-        # An exact kernel. It is a third slower, so only processors that need it get it.
+    if any_int8 and _int8_saturates():
+        # An exact kernel. It is a fifth slower, so only what needs it gets it.
         options.add_session_config_entry("session.x64quantprecision", "1")
     if device == "cpu":
         return onnxruntime.InferenceSession(graph, options, providers=[_CPU])
@@ -106,7 +107,8 @@ class Engine:
         self.batch_tokens = on_cpu if device == "cpu" else _GPU_BATCH_TOKENS
         # A student is done with so few tokens sooner than they are handed to a thread and back.
         self.inline_tokens = _INLINE_TOKENS if manifest.student else 0
-        self._session = self._wide_session = open_session(graph, device)
+        # A student comes quantised, by whatever wrote its bundle.
+        self._session = self._wide_session = open_session(graph, device, any_int8=bool(manifest.student))
         self._to_widen = (
             [graph] if device == "cpu" and not manifest.student and graph.stat().st_size < _WIDE_BYTES else []
         )

@@ -17,7 +17,7 @@ from esgscore_server.engine import PACKED, open_session
 from esgscore_server.quantize import MIDDLE, int8_product, rounding_loss
 
 # How far a channel's range is evened out, at the cost of its weights' range; and room beyond what was seen.
-_SMOOTHING, _HEADROOM = 0.65, 1.15
+_SMOOTHING, _HEADROOM = 0.75, 1.4
 # GELU never goes below -0.17, so most bytes can stand for positive values.
 _GELU_ZERO, _GELU_LEAST = np.uint8(24), 0.17
 _WORTH_DAMPING = 3

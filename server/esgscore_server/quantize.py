@@ -33,7 +33,9 @@ def rounding_loss(mean: Floats, weight: Floats) -> Floats:
 
 
 def _rounded(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    steps = np.maximum(np.abs(weight).max(0), 1e-12) / np.float32(127)
+    """Without VNNI, x86's fastest product adds neighbours in 16 bits. It is exact if no two weights sum past 128."""
+    neighbours = np.add.reduceat(weight, np.arange(0, len(weight), 2))
+    steps = np.maximum(np.abs(np.concatenate([weight, neighbours])).max(0), 1e-12) / np.float32(127)
     return np.rint(weight / steps).astype(np.int8), steps
 
 
