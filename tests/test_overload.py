@@ -156,3 +156,14 @@ def test_every_expired_call_is_counted_as_expired(small, stub):
             stub.IdentifyESGIssues(LONG, timeout=0.2)
     wait_until(lambda: small.metric("esgscore_work") == 0 and ended()[0] > expired)
     assert ended()[1] == cancelled
+
+
+def test_refused_requests_do_not_pile_up_in_memory(small, stub):
+    # One is refused on the event loop, and the other on a helper thread.
+    for request in (pb.IdentifyESGIssuesRequest(texts=[FILLER * 80] * count) for count in (1500, 1000)):
+        resident = []
+        for _ in range(50):
+            with pytest.raises(grpc.RpcError, match="INVALID_ARGUMENT"):
+                stub.IdentifyESGIssues(request)
+            resident.append(psutil.Process(small.process.pid).memory_info().rss)
+        assert max(resident) - resident[2] < 15 * request.ByteSize()

@@ -8,7 +8,7 @@ import secrets
 import time
 import traceback
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -36,6 +36,12 @@ _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _UNLOGGED = {"OK", "RESOURCE_EXHAUSTED", "UNAUTHENTICATED"}
 
 
+class _Refusal(NamedTuple):
+    code: grpc.StatusCode
+    message: str
+    trailers: tuple[tuple[str, str | bytes], ...]
+
+
 class Edge:
     def __init__(
         self, service: Service, admission: Admission, keys: ApiKeys | None, traces: "Traces | None", log_calls: str
@@ -59,38 +65,46 @@ class Edge:
 
     def _handler(self, rpc: str, request_class: Any) -> Callable[[bytes, _Context], Awaitable[bytes]]:
         async def call(body: bytes, context: _Context) -> bytes:
-            started, status, tier, service = time.perf_counter(), "OK", "none", self.service
-            headers: dict[str, Any] = dict(iter(context.invocation_metadata() or ()))
-            if not _REQUEST_ID.fullmatch(request_id := headers.get("x-request-id", "")):
-                request_id = next(self._ids)
-            try:
-                if self._keys:
-                    self._keys.check(headers.get("authorization", ""))
-                if not self.accepting:
-                    raise UnavailableError("this server is stopping; try another")
-                service.scorer.limits.check("max_request_bytes", len(body), "the request has {} bytes")
-                request = _parsed(request_class, body)
-                scorer = service.scorers[tier := _tier(request)]
-                with self.admission.admit(estimate_work(request, len(body), scorer)):
-                    response: bytes = (await getattr(service, rpc)(request, scorer)).SerializeToString()
-                context.set_trailing_metadata((("x-request-id", request_id),))
-                return response
-            except asyncio.CancelledError:
-                status = _ending(context.time_remaining(), time.perf_counter() - started)
-                raise
-            except Exception as error:
-                refusal = error if isinstance(error, EsgscoreError) else _internal(error, request_id)
-                status = refusal.status
-                await context.abort(grpc.StatusCode[status], str(refusal), _trailers(refusal, request_id))
-            finally:
-                seconds = time.perf_counter() - started
-                metrics.request(rpc, tier, status).observe(seconds)
-                if self._log_calls == "all" or (self._log_calls == "failed" and status not in _UNLOGGED):
-                    log_call(request_id, rpc, tier, status, seconds)
-                if self._traces:
-                    self._traces.record(headers, request_id, rpc, tier, status, seconds)
+            if isinstance(outcome := await self._answer(rpc, request_class, body, context), _Refusal):
+                # gRPC keeps this frame in a reference cycle, where refused requests would pile up until a collection.
+                del body
+                await context.abort(*outcome)
+            return outcome
 
         return call
+
+    async def _answer(self, rpc: str, request_class: Any, body: bytes, context: _Context) -> bytes | _Refusal:
+        started, status, tier, service = time.perf_counter(), "OK", "none", self.service
+        headers: dict[str, Any] = dict(iter(context.invocation_metadata() or ()))
+        if not _REQUEST_ID.fullmatch(request_id := headers.get("x-request-id", "")):
+            request_id = next(self._ids)
+        try:
+            if self._keys:
+                self._keys.check(headers.get("authorization", ""))
+            if not self.accepting:
+                raise UnavailableError("this server is stopping; try another")
+            service.scorer.limits.check("max_request_bytes", len(body), "the request has {} bytes")
+            request = _parsed(request_class, body)
+            scorer = service.scorers[tier := _tier(request)]
+            with self.admission.admit(estimate_work(request, len(body), scorer)):
+                response: bytes = (await getattr(service, rpc)(request, scorer)).SerializeToString()
+            context.set_trailing_metadata((("x-request-id", request_id),))
+            return response
+        except asyncio.CancelledError:
+            status = _ending(context.time_remaining(), time.perf_counter() - started)
+            raise
+        except Exception as error:
+            refusal = _refusal(error, request_id)
+            status = refusal.code.name
+            error.__traceback__ = None  # a helper thread's future would keep it, and with it the texts
+            return refusal
+        finally:
+            seconds = time.perf_counter() - started
+            metrics.request(rpc, tier, status).observe(seconds)
+            if self._log_calls == "all" or (self._log_calls == "failed" and status not in _UNLOGGED):
+                log_call(request_id, rpc, tier, status, seconds)
+            if self._traces:
+                self._traces.record(headers, request_id, rpc, tier, status, seconds)
 
 
 def _ending(remaining: float | None, elapsed: float) -> str:
@@ -120,11 +134,14 @@ def _internal(error: Exception, request_id: str) -> EsgscoreError:
     return EsgscoreError(f"the server failed with {type(error).__name__}; its log shows where, under {request_id}")
 
 
-def _trailers(error: EsgscoreError, request_id: str) -> tuple[tuple[str, str | bytes], ...]:
-    status = status_pb2.Status(code=grpc.StatusCode[error.status].value[0], message=str(error))
+def _refusal(cause: Exception, request_id: str) -> _Refusal:
+    error = cause if isinstance(cause, EsgscoreError) else _internal(cause, request_id)
+    code = grpc.StatusCode[error.status]
+    status = status_pb2.Status(code=code.value[0], message=str(error))
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.status, domain="esgscore"))
     if isinstance(error, OverloadedError):
         hint = error_details_pb2.RetryInfo()
         hint.retry_delay.FromMilliseconds(round(1000 * error.retry_seconds))
         status.details.add().Pack(hint)
-    return ("grpc-status-details-bin", status.SerializeToString()), ("x-request-id", request_id)
+    trailers = ("grpc-status-details-bin", status.SerializeToString()), ("x-request-id", request_id)
+    return _Refusal(code, str(error), trailers)

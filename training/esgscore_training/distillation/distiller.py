@@ -38,7 +38,7 @@ class Distiller:
         self._models = [teacher.description for teacher in course.teachers]
         self._lessons = course.lessons([pool.train for pool in course.pools], recipe.losses.inside)
         self._variants = course.variants(recipe)
-        self._checkpoint = folder and Checkpoint(folder, self._identity())
+        self._checkpoint = Checkpoint(folder, self._identity()) if folder else None
         tagger = course.tagger if recipe.shape.tags else None
         torch.manual_seed(recipe.schedule.seed)
         self.sizes = [targets.outputs.shape[1] for targets in self._lessons.targets]
@@ -49,7 +49,7 @@ class Distiller:
         for head, targets in zip(student.heads, self._lessons.targets, strict=True):
             head.get_parameter("out.bias").data = targets.outputs[targets.taught].mean(0)
         self._inside = self._inside_loss() if recipe.losses.inside else None
-        self.selector = recipe.augmentation and Selector(recipe.augmentation, self.sizes[0])
+        self.selector = Selector(recipe.augmentation, self.sizes[0]) if recipe.augmentation else None
 
         self._modules = nn.ModuleList(filter(None, [student, self._inside]))
         self._hardware = Hardware(self._modules)
