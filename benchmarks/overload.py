@@ -19,13 +19,11 @@ from esgscore import AsyncClient
 from esgscore.v1 import scoring_pb2 as pb
 from esgscore.v1.scoring_pb2_grpc import ScoringServiceStub
 
-TEXTS_A_CALL = 16
-
 
 async def wave(
-    stub: ScoringServiceStub, sentences: Iterator[str], rate: float, seconds: float
+    stub: ScoringServiceStub, sentences: Iterator[str], size: int, rate: float, seconds: float
 ) -> tuple[float, list[float]]:
-    """Texts answered a second, and how long each refusal took. With no rate, 8 callers each wait for their answer."""
+    """Texts answered a second, and how long each refusal took. With no rate, callers keep 128 texts waiting."""
     answered, refusals, started = 0, [], time.perf_counter()
 
     async def call() -> None:
@@ -33,9 +31,9 @@ async def wave(
         sent = time.perf_counter()
         try:
             await stub.ClassifySentence(
-                pb.ClassifySentenceRequest(texts=islice(sentences, TEXTS_A_CALL), facets=["FACET_TOPIC"])
+                pb.ClassifySentenceRequest(texts=islice(sentences, size), facets=["FACET_TOPIC"])
             )
-            answered += TEXTS_A_CALL
+            answered += size
         except grpc.aio.AioRpcError as error:
             assert error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED, error
             refusals.append(time.perf_counter() - sent)
@@ -45,19 +43,21 @@ async def wave(
             await call()
 
     async with asyncio.TaskGroup() as calls:
-        for number in range(round(rate * seconds / TEXTS_A_CALL) or 8):
-            await asyncio.sleep(started + number * TEXTS_A_CALL / rate - time.perf_counter() if rate else 0)
+        for number in range(round(rate * seconds / size) or max(1, 128 // size)):
+            await asyncio.sleep(started + number * size / rate - time.perf_counter() if rate else 0)
             calls.create_task(call() if rate else caller())
     return answered / (time.perf_counter() - started), refusals
 
 
-async def overload(target: str, process: psutil.Process, sentences: Iterator[str], waves: int, seconds: float) -> None:
+async def overload(
+    target: str, process: psutil.Process, sentences: Iterator[str], size: int, waves: int, seconds: float
+) -> None:
     rows = []
     async with grpc.aio.insecure_channel(target) as channel:
         stub = ScoringServiceStub(channel)
         for number in range(waves):
-            capacity, _ = await wave(stub, sentences, 0, 6)
-            rate, refusals = await wave(stub, sentences, 5 * capacity, seconds)
+            capacity, _ = await wave(stub, sentences, size, 0, 6)
+            rate, refusals = await wave(stub, sentences, size, 5 * capacity, seconds)
             figures = f"{capacity:.0f}", f"{rate / capacity:.0%}", f"{1000 * np.percentile(refusals, 99):.1f}"
             rows.append([str(number + 1), *figures, f"{process.memory_info().rss / 1e6:.0f}"])
     print_table(["Wave", "Capacity, texts a second", "Completed, of that", "Refusal p99, ms", "Resident MB"], rows)
@@ -85,13 +85,14 @@ async def beside_a_corpus(target: str, sentences: Iterator[str]) -> None:
 
 @click.command()
 @data_option
+@click.option("--size", default=16, help="Texts a call.")
 @click.option("--waves", default=3)
 @click.option("--seconds", default=40.0, help="Of each wave.")
-def main(data: Path, waves: int, seconds: float) -> None:
+def main(data: Path, size: int, waves: int, seconds: float) -> None:
     sentences = cycle(distinct_sentences(data))
     with running_server("--task=topics", "--task=sentiment") as (target, process):
         asyncio.run(beside_a_corpus(target, sentences))
-        asyncio.run(overload(target, process, sentences, waves, seconds))
+        asyncio.run(overload(target, process, sentences, size, waves, seconds))
 
 
 if __name__ == "__main__":
