@@ -33,8 +33,8 @@ esgscore.cli.main()
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    # One thread, so that long calls stay long on a machine of any size.
-    options = "--task=esg", "--task=relevance", "--max-work=4000", "--threads=1"
+    # Few threads, so that long calls stay long on a machine of any size.
+    options = "--task=esg", "--task=relevance", "--max-work=4000", "--threads=2"
     with Server(tmp_path_factory.mktemp("small"), *options) as server:
         yield server
 
