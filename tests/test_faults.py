@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import dnslib
@@ -118,13 +119,11 @@ def test_a_client_spreads_its_calls_finds_new_replicas_and_outlives_old_ones(tmp
         texts = [f"{SENTENCES[number % 4]} Item {number}" for number in range(6000)]
         (tmp_path / "texts.csv").write_text("\n".join(["text", *(f'"{text}"' for text in texts)]))
         before = _answered(second)
-
-        def kill_one_at_work():
-            if second.process.poll() is None and _answered(second) > before:
-                second.process.kill()
-                second.process.wait()
-
-        with calling(kill_one_at_work):
-            score_files(client, Inputs([tmp_path / "texts.csv"]), [tmp_path / "scores.csv"])
-        assert second.process.returncode == -signal.SIGKILL
+        with ThreadPoolExecutor() as pool:
+            job = pool.submit(score_files, client, Inputs([tmp_path / "texts.csv"]), [tmp_path / "scores.csv"])
+            wait_until(lambda: _answered(second) > before)
+            second.process.kill()
+            assert not job.done()
+            job.result()
+        assert second.process.wait() == -signal.SIGKILL
         assert [row["text"] for row in table(tmp_path / "scores.csv")] == texts
