@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 import numpy as np
-from harness import THEMES, data_option, distinct_sentences, print_table, running_server
+from harness import CLAIM, THEMES, data_option, distinct_sentences, print_table, running_server
 from load import timed
 
 from esgscore import AsyncClient, Claim
@@ -21,7 +21,6 @@ from esgscore import AsyncClient, Claim
 DEVICES = ("cuda", "cpu")
 # By the number of callers, the texts of a round. With none, they go in one job.
 ROUNDS = {1: 60, 32: 600, 0: 2000}
-CLAIM = "Emissions will fall by 2030."
 
 
 async def ask(client: AsyncClient, task: str, texts: Sequence[str]) -> list[list[float]]:

@@ -16,6 +16,7 @@ from esgscore_training.sources.unlabelled import bank_reports, plan_sentences
 
 COMMAND = str(Path(sys.executable).with_name("esgscore"))
 THEMES = ["solar power", "flood defences", "forest restoration", "public transport", "irrigation"]
+CLAIM = "Emissions will fall by 2030."
 
 data_option = click.option(
     "--data", type=click.Path(exists=True, path_type=Path), default="data", envvar="ESGSCORE_DATA"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 import grpc
-from harness import COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
+from harness import CLAIM, COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
 from load import timed
 
 from esgscore import Claim, Client
@@ -68,7 +68,7 @@ def time_rpcs(sentences: Iterator[str]) -> None:
         with Client(target) as client:
 
             def check(texts: list[str]) -> None:
-                client.check_claims(Claim(text="Emissions will fall by 2030.", evidence=[text]) for text in texts)
+                client.check_claims(Claim(text=CLAIM, evidence=[text]) for text in texts)
 
             rows.append(["`CheckClaim`, one piece each", "all", *time_job(check, sentences, 300)])
         resident = process.memory_info().rss / 1e6

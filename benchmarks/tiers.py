@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import numpy as np
 import transformers
-from harness import COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
+from harness import CLAIM, COMMAND, THEMES, data_option, distinct_sentences, print_table, running_server, seconds
 from matplotlib.figure import Figure
 
 from esgscore import Claim, Client
@@ -53,7 +53,7 @@ def throughput(sentences: Iterator[str], rounds: int) -> dict[tuple[str, str], l
     with running_server() as (target, _), Client(target) as client:
 
         def check(texts: list[str]) -> None:
-            client.check_claims(Claim(text="Emissions will fall by 2030.", evidence=[text]) for text in texts)
+            client.check_claims(Claim(text=CLAIM, evidence=[text]) for text in texts)
 
         jobs: dict[str, Callable[..., object]] = {
             "relevance": partial(client.score_relevance, THEMES),
